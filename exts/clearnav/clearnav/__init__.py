@@ -1,0 +1,1 @@
+"""ClearNav: quadrotor flight through clutter from one depth camera."""

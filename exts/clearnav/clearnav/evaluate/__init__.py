@@ -1,0 +1,1 @@
+"""Flying exported policies through fixed suites of flights."""

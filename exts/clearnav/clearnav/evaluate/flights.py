@@ -1,0 +1,91 @@
+"""Flying a policy through flights on the point mass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from clearnav.errors import InputError
+from clearnav.evaluate.suites import FLIGHTS, FLIGHTS_PER_SCENE, MOST_FLIGHTS, PLANT, Scenario
+from clearnav.policy import Policy
+from clearnav.sim.bank import SceneBank
+from clearnav.sim.device import cores
+from clearnav.sim.flight import Outcome
+from clearnav.sim.settings import Rules
+from clearnav.sim.simulator import Simulator
+from clearnav.world.course import Course
+
+RESULT = np.dtype([("outcome", np.int32), ("seconds", float), ("path", float), ("least_clearance", float)])
+"""What is kept of each flight."""
+BATCH_PIXELS = 128 * 128 * 72
+"""Flights are flown in batches of about this many pixels a step."""
+
+
+def prepare(policy: Policy, courses: Sequence[Course], flights: np.ndarray, device: str = "cpu") -> Simulator:
+    """A simulator with the suites' plant and rules, and the policy's camera and rate."""
+    bank = SceneBank.of([course.scene for course in courses], device)
+    return Simulator(bank, flights[:, None], policy.camera, policy.control_hz, PLANT, Rules())
+
+
+def fly(policy: Policy, sim: Simulator) -> Iterator[np.ndarray]:
+    """Fly until every flight has ended. Before each step, yields the vehicles still flying, whose views are drawn."""
+    fleet, flying = sim.fleet, np.arange(sim.vehicles)
+    hidden = np.zeros((sim.vehicles, policy.hidden_size), np.float32)
+    actions = np.zeros((2, sim.vehicles, 4), np.float32)
+    while len(flying):
+        sim.look(0, flying)
+        yield flying
+        depth = sim.camera.depth.numpy()[: len(flying)]
+        action, hidden = policy.act(depth, fleet.state.numpy()[0, flying], fleet.goal.numpy()[0, flying], hidden)
+        if not np.isfinite(action).all():
+            raise InputError(f"{policy.name} gave an action that is not finite")
+        actions[0, flying] = action
+        fleet.action.assign(actions)
+        sim.step(0)
+        sim.rewind()
+        going = fleet.status.numpy()["outcome"][0, flying] == Outcome.FLYING
+        flying, hidden = flying[going], hidden[going]
+
+
+def results_of(sim: Simulator) -> np.ndarray:
+    """A `RESULT` record for each flight."""
+    status, results = sim.fleet.status.numpy()[0], np.zeros(sim.vehicles, RESULT)
+    results["seconds"] = status["age"] * sim.dt
+    for name in ("outcome", "path", "least_clearance"):
+        results[name] = status[name]
+    return results
+
+
+def fly_suite(
+    policy: Policy,
+    scenarios: Sequence[Scenario],
+    flights: int = FLIGHTS,
+    device: str = "cpu",
+    advance: Callable[[int], object] = lambda flights: None,
+) -> dict[str, np.ndarray]:
+    """The `RESULT` records of `flights` flights in each scenario, flown on all cores."""
+    if not 1 <= flights <= MOST_FLIGHTS:
+        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
+    scenes = min(max(BATCH_PIXELS // (FLIGHTS_PER_SCENE * policy.camera.width * policy.camera.height), 1), 16)
+    size = scenes * FLIGHTS_PER_SCENE
+
+    def fly_batch(scenario: Scenario, first: int) -> np.ndarray:
+        count = min(size, flights - first)
+        sim = prepare(policy, *scenario.build(first // FLIGHTS_PER_SCENE, count), device)
+        for _ in fly(policy, sim):
+            pass
+        advance(count)
+        return results_of(sim)
+
+    # Warp compiles on first use, which only one thread may do.
+    next(fly(policy, prepare(policy, *scenarios[0].build(0, 1), device)))
+    pool = ThreadPoolExecutor(cores() if device == "cpu" else 1)
+    try:
+        # The slowest flights go first, so that no core is left alone with them at the end.
+        batches = {
+            scenario.name: [pool.submit(fly_batch, scenario, first) for first in range(0, flights, size)]
+            for scenario in sorted(scenarios, key=lambda scenario: scenario.speeds)
+        }
+        return {each.name: np.concatenate([batch.result() for batch in batches[each.name]]) for each in scenarios}
+    finally:
+        pool.shutdown(cancel_futures=True)

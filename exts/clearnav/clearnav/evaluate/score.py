@@ -1,0 +1,40 @@
+"""Summaries of flights, as data and as a table."""
+
+from typing import Any
+
+import numpy as np
+from rich.table import Table
+from rich.text import Text
+
+from clearnav.sim.flight import Outcome
+
+FORMAT = 1
+
+
+def summarise(results: np.ndarray) -> dict[str, Any]:
+    """Rates in per cent, and the mean over flights of path length over duration."""
+    ends = (Outcome.SUCCESS, Outcome.COLLISION, Outcome.TIMEOUT)
+    rates = {f"{end.name.lower()}_pct": 100 * float(np.mean(results["outcome"] == end)) for end in ends}
+    return {"flights": len(results), **rates, "mean_speed": float(np.mean(results["path"] / results["seconds"]))}
+
+
+def score(policy: str, suite: str, results: dict[str, np.ndarray]) -> dict[str, Any]:
+    """What `--json` writes: the summary of all flights, and that of each scenario."""
+    return {
+        "format": FORMAT,
+        "policy": policy,
+        "suite": suite,
+        **summarise(np.concatenate(list(results.values()))),
+        "scenarios": [{"name": name, **summarise(flights)} for name, flights in results.items()],
+    }
+
+
+def table(scored: dict[str, Any]) -> Table:
+    view = Table("scenario", title=Text(f"{scored['policy']} on the {scored['suite']} suite"), box=None, title_justify="left")
+    for header in ("flights", "success %", "collision %", "timeout %", "speed m/s"):
+        view.add_column(header, justify="right")
+    for row in (*scored["scenarios"], scored):
+        rates = (f"{row[f'{end}_pct']:.1f}" for end in ("success", "collision", "timeout"))
+        style = "bold" if row is scored else None
+        view.add_row(row.get("name", "all"), str(row["flights"]), *rates, f"{row['mean_speed']:.2f}", style=style)
+    return view

@@ -1,0 +1,1 @@
+"""Learning a policy by back-propagation through the simulator."""

@@ -1,0 +1,160 @@
+"""Everything that decides a training run. The defaults are the default preset."""
+
+from dataclasses import field
+from typing import Annotated
+
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from clearnav.camera import Camera
+from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Positive, Rules, Share
+
+DEFAULT_MINUTES = 5.0
+Size = Annotated[int, Field(ge=1, le=4096)]
+
+
+@dataclass(frozen=True, config=STRICT)
+class NetworkConfig:
+    """The policy network."""
+
+    factory: str = "clearnav.learn.network:HeadingNetwork"
+    """`module:name` of a callable that takes this config and the camera, and returns the network."""
+    grid: tuple[Size, Size] = (16, 9)
+    """Columns and rows that inverse depth is pooled to."""
+    convolutions: tuple[tuple[Size, Size, Size], ...] = ()
+    """Channels, kernel and stride of each."""
+    dense: tuple[Size, ...] = (256,)
+    """Widths of the hidden layers between the convolutions and the depth branch's projection."""
+    width: Size = 128
+    """Of the three branches and the recurrent cell."""
+    goal_gain: Positive = 1.5
+    """Of the goal encoding's velocity command, 1/s."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class Weights:
+    """Of the nine cost terms (equation 9)."""
+
+    progress: NonNegative = 4.0
+    overspeed: NonNegative = 0.5
+    collision: NonNegative = 3.0
+    acceleration: NonNegative = 0.01
+    jerk: NonNegative = 0.0005
+    body_rate: NonNegative = 0.05
+    heading: NonNegative = 2.0
+    proximity: NonNegative = 0.15
+    slip: NonNegative = 0.1
+
+
+@dataclass(frozen=True, config=STRICT)
+class Objective:
+    """The cost of a step."""
+
+    weights: Weights = field(default_factory=Weights)
+    extra: tuple[tuple[str, float], ...] = ()
+    """Your own terms: `module:function` and a weight for each."""
+    window: Positive = 1.0
+    """Over which progress averages velocity, s."""
+    braking: Positive | None = 5.0
+    """Progress asks for a speed that stops at the goal with this deceleration, m/s². The paper's never slows."""
+    pace: Positive | None = 3.0
+    """Progress is scaled down in proportion for commanded speeds above this, m/s. The paper's is not."""
+    shell: NonNegative = 0.8
+    """Clearance within which closing speed costs: d_f of equation 12, m."""
+    barrier: NonNegative = 3.0
+    """β1 of equation 12."""
+    sharpness: Positive = 16.0
+    """-β2 of equation 12, 1/m."""
+    inflation: NonNegative = 0.2
+    """δ of equation 16, m."""
+    look_ahead: NonNegative | None = 0.4
+    """τ of equation 15, s. None leaves the heading to equation 13."""
+    discount: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """γ of equation 3, per step."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class Optimiser:
+    """AdamW on a cosine schedule."""
+
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 2e-3
+    final_share: Share = 0.02
+    """Of the learning rate, at the end."""
+    weight_decay: NonNegative = 0.01
+    clip: Positive = 5.0
+    """Largest gradient norm."""
+    rotate: bool = True
+    """Run AdamW in the eigenbasis of each weight matrix's gradients (SOAP), which learns more from each batch."""
+    gradient_decay: NonNegative = 0.92
+    """Of the gradients of position and velocity, back through time, 1/s."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class Curriculum:
+    """Where training flies."""
+
+    arena_share: Share = 0.01
+    """Of the run, spent in the empty arena without the collision and proximity terms."""
+    speeds: Band = (0.5, 10.0)
+    """Commanded, m/s."""
+    time_limit: Positive = 12.0
+    """Of a flight, s."""
+    route_cell: Annotated[float, Field(ge=0.1, le=1)] = 0.4
+    """Of the time-of-arrival grid, m."""
+    steps_per_scene: Annotated[int, Field(ge=100)] = 4000
+    """A new scene is made after this many steps."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class TrainConfig:
+    """Train a policy. The run ends when the first of its budgets is spent."""
+
+    preset: str = "default"
+    """Where the other defaults come from: default, paper, baseline or oa-only."""
+    minutes: Positive | None = None
+    """Wall time of learning; 5 if there is no step budget."""
+    steps: Annotated[int, Field(ge=1)] | None = None
+    """Control steps, over all vehicles. Without --minutes, the same seed and workers give the same weights."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Processes that share the vehicles. By default, one for each core."""
+    vehicles: Annotated[int, Field(ge=1, le=65536)] = 128
+    horizon: Annotated[int, Field(ge=2, le=2000)] = 32
+    """Steps of each rollout, and so of back-propagation."""
+    control_hz: Annotated[float, Field(ge=5, le=500)] = 20.0
+    camera: Camera = field(default_factory=Camera)
+    shrink: Size = 2
+    """Training renders this many times fewer pixels along each side than the camera has."""
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    objective: Objective = field(default_factory=Objective)
+    optimiser: Optimiser = field(default_factory=Optimiser)
+    curriculum: Curriculum = field(default_factory=Curriculum)
+    plant: Plant = field(
+        default_factory=lambda: Plant(
+            radius=0.3,
+            lag=(0.05, 0.15),
+            yaw_lag=(0.07, 0.2),
+            delay=(0.0, 0.07),
+            drag=(0.0, 0.3),
+            wind_sigma=1.0,
+            gravity_sigma=0.6,
+        )
+    )
+    rules: Rules = field(default_factory=lambda: Rules(linger=0.6, patience=1.5))
+
+    def __post_init__(self) -> None:
+        sides = (self.camera.width, self.camera.height)
+        if any(side % (self.shrink * cells) for side, cells in zip(sides, self.network.grid, strict=True)):
+            raise ValueError(f"the camera's {sides} pixels must be a multiple of shrink times the network's grid")
+        if self.plant.delay[1] * self.control_hz > QUEUE:
+            raise ValueError(f"plant.delay can be at most {QUEUE} control steps, {QUEUE / self.control_hz:.3g} s")
+        if self.workers and self.vehicles % self.workers:
+            raise ValueError(f"{self.workers} workers cannot share {self.vehicles} vehicles equally")
+        if self.curriculum.speeds[0] <= 0:
+            raise ValueError("curriculum.speeds must be above 0")
+
+    @property
+    def seconds(self) -> float | None:
+        """The time budget, if there is one."""
+        minutes = self.minutes or (None if self.steps else DEFAULT_MINUTES)
+        return minutes and 60 * minutes

@@ -1,0 +1,112 @@
+"""One worker's share of learning: its vehicles, its copy of the network, and one iteration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from clearnav.learn.config import TrainConfig
+from clearnav.learn.curriculum import SceneSupply
+from clearnav.learn.network import build_network
+from clearnav.learn.objective import OBSTACLE_TERMS, discounts, weighted_terms
+from clearnav.learn.optimiser import build_optimiser, cosine
+from clearnav.learn.rollout import Environment, roll_out
+from clearnav.sim.flight import Outcome
+from clearnav.sim.simulator import Simulator
+from clearnav.world.course import Purpose, stream
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """What one iteration measured, over all workers."""
+
+    costs: dict[str, float]
+    """Each term's weighted mean."""
+    outcomes: dict[Outcome, int]
+    """How many flights ended in each way."""
+    speed: float
+    gradient_norm: float
+    """Before clipping. The weights were left alone if it is not finite."""
+    learning_rate: float
+
+
+class Learner:
+    def __init__(
+        self,
+        config: TrainConfig,
+        device: str,
+        rank: int = 0,
+        average: Callable[[Tensor], None] = lambda values: None,
+        iteration: int = 0,
+        progress: float = 0.0,
+    ) -> None:
+        """`average` replaces a tensor by its mean over the workers. A resumed run gives its `iteration` and `progress`."""
+        self.config, self._average, self._workers = config, average, config.workers or 1
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(config.seed)
+            self.network = build_network(config.network, config.camera).to(device)
+        self.optimiser = build_optimiser(self.network, config.optimiser)
+        self._terms = weighted_terms(config.objective)
+
+        rng, vehicles = stream(Purpose.TRAINING, config.seed, rank, iteration), config.vehicles // self._workers
+        self.supply = SceneSupply(config, rng, device, self._cluttered(progress))
+        self.sim = Simulator(
+            self.supply.bank,
+            self.supply.draw(vehicles),
+            config.camera.shrunk(config.shrink),
+            config.control_hz,
+            config.plant,
+            config.rules,
+            config.horizon,
+            config.optimiser.gradient_decay,
+        )
+        self._env = Environment(self.sim, config.objective)
+        self._hidden = torch.zeros(vehicles, self.network.hidden_size, device=device)  # type: ignore[arg-type]
+
+        # All gradients lie in one tensor, with the statistics behind them, so that workers exchange one message.
+        parameters = list(self.network.parameters())
+        sizes = [weights.numel() for weights in parameters]
+        self._message = torch.zeros(sum(sizes) + len(self._terms) + len(Outcome) + 1, device=device)
+        self._gradient, self._statistics = self._message.tensor_split([sum(sizes)])
+        for weights, gradient in zip(parameters, self._gradient.split(sizes), strict=True):
+            weights.grad = gradient.view_as(weights)
+
+    def _cluttered(self, progress: float) -> bool:
+        return progress >= self.config.curriculum.arena_share
+
+    def iterate(self, progress: float) -> Iteration:
+        """Roll out, cost, back-propagate and update, when `progress` of the run is done."""
+        objective, cluttered = self.config.objective, self._cluttered(progress)
+        flown, self._hidden = roll_out(self.network, self._env, self._hidden)
+        discount = discounts(flown, objective)
+        costs = torch.stack(
+            [
+                weight * (discount * term(flown, objective)).mean()
+                if weight and (cluttered or name not in OBSTACLE_TERMS)
+                else discount.new_zeros(())
+                for name, (term, weight) in self._terms.items()
+            ]
+        )
+        self._gradient.zero_()
+        costs.sum().backward()
+
+        ends = flown.outcome.flatten().bincount(minlength=len(Outcome)) * self._workers
+        self._statistics.copy_(torch.cat([costs, ends, flown.vel_w.norm(dim=-1).mean()[None]]).detach())
+        self._average(self._message)
+        norm, rate = self._update(progress)
+
+        self._env.rewind()
+        self.supply.renew(self.sim.present_flights(), self.sim.steps * self.sim.vehicles, cluttered)
+        self.sim.replan(self.supply.draw(self.sim.vehicles))
+        *values, speed = self._statistics.tolist()
+        outcomes = {outcome: round(values[len(costs) + outcome]) for outcome in Outcome if outcome != Outcome.FLYING}
+        return Iteration(dict(zip(self._terms, values, strict=False)), outcomes, speed, norm, rate)
+
+    def _update(self, progress: float) -> tuple[float, float]:
+        norm, rate = self._gradient.norm(), cosine(self.config.optimiser, progress)
+        if norm.isfinite():
+            self._gradient.mul_((self.config.optimiser.clip / norm).clamp_max(1))
+            self.optimiser.param_groups[0]["lr"] = rate
+            self.optimiser.step()
+        return float(norm), rate

@@ -1,0 +1,1 @@
+"""The simulator, in Warp: one source for the CPU and for CUDA."""
