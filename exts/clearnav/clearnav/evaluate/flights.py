@@ -61,9 +61,12 @@ def fly_suite(
     scenarios: Sequence[Scenario],
     flights: int = FLIGHTS,
     device: str = "cpu",
-    advance: Callable[[int], object] = lambda flights: None,
+    advance: Callable[[float], object] = lambda share: None,
 ) -> dict[str, np.ndarray]:
-    """The `RESULT` records of `flights` flights in each scenario, flown on all cores."""
+    """The `RESULT` records of `flights` flights in each scenario, flown on all cores.
+
+    `advance` is told each share of the work as it is done.
+    """
     if not 1 <= flights <= MOST_FLIGHTS:
         raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
     scenes = min(max(BATCH_PIXELS // (FLIGHTS_PER_SCENE * policy.camera.width * policy.camera.height), 1), 16)
@@ -74,7 +77,7 @@ def fly_suite(
         sim = prepare(policy, *scenario.build(first // FLIGHTS_PER_SCENE, count), device)
         for _ in fly(policy, sim):
             pass
-        advance(count)
+        advance(count / flights / len(scenarios))
         return results_of(sim)
 
     # Warp compiles on first use, which only one thread may do.

@@ -1,11 +1,16 @@
 """Summaries of flights, as data and as a table."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from rich.table import Table
 from rich.text import Text
 
+from clearnav.evaluate import suites
+from clearnav.evaluate.flights import fly_suite
+from clearnav.policy import Policy
+from clearnav.sim.device import resolve_device
 from clearnav.sim.flight import Outcome
 
 FORMAT = 1
@@ -27,6 +32,17 @@ def score(policy: str, suite: str, results: dict[str, np.ndarray]) -> dict[str, 
         **summarise(np.concatenate(list(results.values()))),
         "scenarios": [{"name": name, **summarise(flights)} for name, flights in results.items()],
     }
+
+
+def evaluate(
+    policy: Policy,
+    suite: str = "static",
+    flights: int = suites.FLIGHTS,
+    device: str = "auto",
+    advance: Callable[[float], object] = lambda share: None,
+) -> dict[str, Any]:
+    """Fly `flights` flights in each of the suite's scenarios, and score them."""
+    return score(policy.name, suite, fly_suite(policy, suites.suite(suite), flights, resolve_device(device), advance))
 
 
 def table(scored: dict[str, Any]) -> Table:

@@ -53,12 +53,14 @@ class Objective:
     weights: Weights = field(default_factory=Weights)
     extra: tuple[tuple[str, float], ...] = ()
     """Your own terms: `module:function` and a weight for each."""
-    window: Positive = 1.0
+    window: Positive = 0.3
     """Over which progress averages velocity, s."""
     braking: Positive | None = 5.0
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². The paper's never slows."""
     pace: Positive | None = 3.0
     """Progress is scaled down in proportion for commanded speeds above this, m/s. The paper's is not."""
+    across: Share = 1.0
+    urge: NonNegative = 0.0
     shell: NonNegative = 0.8
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     barrier: NonNegative = 3.0
@@ -77,7 +79,7 @@ class Objective:
 class Optimiser:
     """AdamW on a cosine schedule."""
 
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 2e-3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 4e-3
     final_share: Share = 0.02
     """Of the learning rate, at the end."""
     weight_decay: NonNegative = 0.01

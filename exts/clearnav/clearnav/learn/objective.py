@@ -67,8 +67,12 @@ def progress(flown: Trajectory, config: Objective) -> Tensor:
     if config.braking:
         distance = flown.goal_w.norm(dim=-1)
         speed = speed.minimum((2 * config.braking * distance).sqrt()).minimum(SETTLING * distance)
-    error = (speed[..., None] * flown.route_w - flown.mean_vel_w).norm(dim=-1)
+    along = _dot(flown.mean_vel_w, flown.route_w)[..., None]
+    across_w = flown.mean_vel_w - along * flown.route_w
+    error = ((speed[..., None] - along) * flown.route_w - config.across * across_w).norm(dim=-1)
     cost = huber_loss(error, torch.zeros_like(error), reduction="none")
+    if config.urge:
+        cost = cost + config.urge * huber_loss(flown.vel_b[..., 0].minimum(speed), speed, reduction="none") * (flown.goal_w.norm(dim=-1) > 1.5)
     return cost * (config.pace / flown.speed).clamp_max(1) if config.pace else cost
 
 

@@ -1,0 +1,69 @@
+"""Named configurations. Where the paper gives no value, its presets take DepthNav's, which is the paper's baseline."""
+
+from dataclasses import replace
+
+from clearnav.camera import Camera
+from clearnav.errors import InputError
+from clearnav.learn.config import Curriculum, NetworkConfig, Objective, Optimiser, TrainConfig, Weights
+from clearnav.sim.settings import Plant, Rules
+
+PAPER = TrainConfig(
+    preset="paper",
+    steps=20_500 * 16 * 150,
+    vehicles=16,
+    horizon=150,
+    control_hz=50.0,
+    camera=Camera(hfov_deg=89.0),
+    shrink=1,
+    network=NetworkConfig(
+        factory="clearnav.learn.network:PaperNetwork",
+        grid=(16, 12),
+        convolutions=((32, 2, 1), (64, 3, 1), (128, 3, 1)),
+        dense=(),
+        width=192,
+    ),
+    objective=Objective(
+        # The paper does not publish the weights of proximity and slip, δ or τ. They are ours.
+        weights=Weights(
+            progress=4.0,
+            overspeed=1.0,
+            collision=6.0,
+            acceleration=0.01,
+            jerk=0.001,
+            body_rate=0.3,
+            heading=4.0,
+            proximity=0.15,
+            slip=0.15,
+        ),
+        window=2.0,
+        braking=None,
+        pace=None,
+        shell=1.0,
+        barrier=2.5,
+        sharpness=6.0,
+        inflation=0.2,
+        look_ahead=0.4,
+    ),
+    optimiser=Optimiser(learning_rate=1e-3, final_share=0.5, clip=5.0, rotate=False, gradient_decay=0.92),
+    curriculum=Curriculum(arena_share=500 / 20_500, time_limit=30.0, route_cell=0.25, steps_per_scene=10_000),
+    plant=Plant(radius=0.3, gravity_sigma=1.5),
+    rules=Rules(),
+)
+OA_ONLY = replace(
+    PAPER,
+    preset="oa-only",
+    objective=replace(PAPER.objective, weights=replace(PAPER.objective.weights, slip=0.0), look_ahead=None),
+    curriculum=replace(PAPER.curriculum, speeds=(1.0, 5.0)),
+)
+BASELINE = replace(
+    OA_ONLY,
+    preset="baseline",
+    objective=replace(OA_ONLY.objective, weights=replace(OA_ONLY.objective.weights, proximity=0.0)),
+)
+PRESETS = {config.preset: config for config in (TrainConfig(), PAPER, BASELINE, OA_ONLY)}
+
+
+def preset(name: str = "default") -> TrainConfig:
+    if name not in PRESETS:
+        raise InputError(f"unknown preset {name!r}: choose from {', '.join(PRESETS)}")
+    return PRESETS[name]
