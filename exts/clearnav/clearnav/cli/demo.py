@@ -20,8 +20,10 @@ def main(arguments: list[str]) -> None:
     from clearnav.evaluate import video
     from clearnav.evaluate.suites import static, validation
     from clearnav.policy import Policy
+    from clearnav.sim.device import resolve_device
     from clearnav.world.course import Purpose
 
+    resolve_device("cpu")
     policy, clips = Policy(options.policy), []
     video.check_video_name(options.out)
     for scenario in (each for each in (*static(), *validation()) if each.name in ("very_dense", "forest")):

@@ -37,10 +37,10 @@ class Weights:
 
     progress: NonNegative = 4.0
     overspeed: NonNegative = 0.5
-    collision: NonNegative = 3.0
-    acceleration: NonNegative = 0.01
-    jerk: NonNegative = 0.0005
-    body_rate: NonNegative = 0.05
+    collision: NonNegative = 10.0
+    acceleration: NonNegative = 0.007
+    jerk: NonNegative = 0.0002
+    body_rate: NonNegative = 0.03
     heading: NonNegative = 2.0
     proximity: NonNegative = 0.15
     slip: NonNegative = 0.1
@@ -55,17 +55,17 @@ class Objective:
     """Your own terms: `module:function` and a weight for each."""
     window: Positive = 0.3
     """Over which progress averages velocity, s."""
-    braking: Positive | None = 5.0
+    braking: Positive | None = 8.0
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². The paper's never slows."""
     pace: Positive | None = 3.0
     """Progress is scaled down in proportion for commanded speeds above this, m/s. The paper's is not."""
     across: Share = 1.0
-    urge: NonNegative = 0.0
+    urge: NonNegative = 1.0
     shell: NonNegative = 0.8
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     barrier: NonNegative = 3.0
     """β1 of equation 12."""
-    sharpness: Positive = 16.0
+    sharpness: Positive = 10.0
     """-β2 of equation 12, 1/m."""
     inflation: NonNegative = 0.2
     """δ of equation 16, m."""
@@ -140,6 +140,9 @@ class TrainConfig:
             drag=(0.0, 0.3),
             wind_sigma=1.0,
             gravity_sigma=0.6,
+            depth_noise=(0.0, 0.006),
+            depth_holes=(0.0, 0.15),
+            depth_latency=(0.0, 0.04),
         )
     )
     rules: Rules = field(default_factory=lambda: Rules(linger=0.6, patience=1.5))

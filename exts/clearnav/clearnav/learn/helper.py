@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clearnav.errors import InputError
 from clearnav.learn.team import local_team
-from clearnav.learn.trainer import follow
+from clearnav.learn.trainer import follow, torch_device
 
 
 def _exit_with_leader() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nobody reads the pipe from here on
     # The leader meets the same bad input, and reports it.
     with local_team(Path(meeting), int(rank), int(size)) as team, suppress(InputError):
-        follow(team, "cpu")
+        follow(team, torch_device("cpu"))
 
 
 if __name__ == "__main__":

@@ -45,9 +45,7 @@ def resume(folder: str | Path, device: str = "auto") -> Run | None:
 
 def torch_device(name: str) -> str:
     """The device for this process, which both Warp and torch must have."""
-    if name == "auto" and not torch.cuda.is_available():
-        return "cpu"
-    device = resolve_device(name)
+    device = resolve_device("cpu" if name == "auto" and not torch.cuda.is_available() else name)
     if device != "cpu":
         if not torch.cuda.is_available():
             raise InputError("this build of torch has no CUDA: install one that has, or use --device cpu")

@@ -14,8 +14,9 @@ from clearnav.camera import Camera
 from clearnav.sim.bank import SceneBank, Scenes
 from clearnav.world.solids import BOX, CYLINDER, FAR, SPHERE, Solid, centre_at, rotation_at
 
-# Warp's CPU compiler vectorises nothing unless it is asked to.
-wp.set_module_options({"enable_backward": False, "cpu_compiler_flags": "-march=native -vectorize-slp"})
+VECTORISED = {"enable_backward": False, "cpu_compiler_flags": "-march=native -vectorize-slp"}
+"""Module options. Warp's CPU compiler vectorises nothing unless it is asked to."""
+wp.set_module_options(VECTORISED)
 
 LANES = wp.constant(16)
 Run = wp.types.vector(LANES, float)
@@ -291,6 +292,12 @@ def _draw(image: wp.array2d[Run], lens: Lens, window: wp.vec4i, solid: Solid, vi
         _draw_mesh(image, lens, bounds, solid, centre_c, axes_c)
 
 
+@wp.func
+def in_range(depth: float, near: float, far: float) -> float:
+    """The depth, or 0 for no return."""
+    return wp.where(depth >= near, wp.where(depth <= far, depth, 0.0), 0.0)
+
+
 @wp.kernel
 def _render(scenes: Scenes, views: wp.array[View], lens: Lens, band: int, images: wp.array3d[Run]) -> None:
     """Draw `band` rows of one image."""
@@ -317,15 +324,15 @@ def _render(scenes: Scenes, views: wp.array[View], lens: Lens, band: int, images
         for run in range(image.shape[1]):
             values = image[row, run]
             for lane in range(LANES):
-                depth = 1.0 / values[lane]
-                values[lane] = wp.where(depth < lens.near, 0.0, wp.where(depth > lens.far, 0.0, depth))
+                values[lane] = in_range(1.0 / values[lane], lens.near, lens.far)
             image[row, run] = values
 
 
 class DepthCamera:
     """Renders up to `count` views of a bank's scenes at once."""
 
-    def __init__(self, camera: Camera, bank: SceneBank, count: int) -> None:
+    def __init__(self, camera: Camera, bank: SceneBank, count: int, band: int | None = None) -> None:
+        """Each thread draws `band` rows."""
         lens, focal = Lens(), camera.focal
         left, top = (camera.width - 1) / 2 / focal, (camera.height - 1) / 2 / focal
         lens.rays = wp.mat33(1, 0, 0, left, -1 / focal, 0, top, 0, -1 / focal)
@@ -333,14 +340,14 @@ class DepthCamera:
         self.lens, self._bank = lens, bank
         self.views = wp.zeros(count, View, device=bank.device)
         """What `render` draws."""
-        self._runs = wp.zeros((count, camera.height, math.ceil(camera.width / LANES)), Run, device=bank.device)
-        rows = self._runs.view(float).reshape((count, 1, camera.height, -1))
+        self.runs = wp.zeros((count, camera.height, math.ceil(camera.width / LANES)), Run, device=bank.device)
+        rows = self.runs.view(float).reshape((count, 1, camera.height, -1))
         self.depth = rows[:, :, :, : camera.width]
         """(count, 1, height, width), metres along the optical axis; 0 outside the camera's range."""
         # A core wants a whole image, to set each shape up once. A GPU wants as many threads as it can get.
-        band = camera.height if bank.device == "cpu" else 1
-        self._bands = camera.height // band
-        inputs = [bank.data, self.views, lens, band, self._runs]
+        band = band or (camera.height if bank.device == "cpu" else 1)
+        self._bands = math.ceil(camera.height / band)
+        inputs = [bank.data, self.views, lens, band, self.runs]
         self._launch = wp.launch(_render, (count, self._bands), inputs, device=bank.device, record_cmd=True)
         self.count = self._launched = count
         """How many of the views to draw."""

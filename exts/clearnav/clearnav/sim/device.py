@@ -1,14 +1,30 @@
 """Where the simulator runs."""
 
 import os
+from functools import cache
+from pathlib import Path
 
 import warp as wp
 
 from clearnav.errors import InputError
 
 
+@cache
+def _start_warp() -> None:
+    """Start Warp without the warning that its native library prints on a machine with no GPU."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            wp.init()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
 def resolve_device(name: str) -> str:
     """`cpu` or `cuda:N` for a user's `auto`, `cpu`, `cuda` or `cuda:N`."""
+    _start_warp()
     if name == "cpu":
         return name
     found = [device.alias for device in wp.get_cuda_devices()]

@@ -32,6 +32,9 @@ class Flight:
     delay: float
     drag: float
     wind_w: wp.vec3
+    depth_noise: float
+    depth_holes: float
+    depth_latency: float
     seed: int  # of its observation noise, which so depends on nothing else
 
 
@@ -49,8 +52,8 @@ def draw_flights(
     flights["velocity_w"] = rng.uniform(-0.5, 0.5, (count, 3))
     flights["speed"] = rng.uniform(*speeds, count)
     flights["gravity"] = GRAVITY + plant.gravity_sigma * rng.standard_normal(count).clip(-3, 3)
-    for name in ("lag", "yaw_lag", "delay", "drag"):
-        flights[name] = rng.uniform(*getattr(plant, name), count)
     flights["wind_w"][:, :2] = rng.normal(0, plant.wind_sigma, (count, 2))
-    flights["seed"] = rng.integers(2**31, size=count)
+    flights["seed"] = rng.integers(2**30, size=count)
+    for name in ("lag", "yaw_lag", "delay", "drag", "depth_noise", "depth_holes", "depth_latency"):
+        flights[name] = rng.uniform(*getattr(plant, name), count)
     return flights

@@ -26,7 +26,7 @@ Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
 
 @dataclass(frozen=True, config=STRICT)
 class Plant:
-    """The point mass. Each flight draws its own value from each band. The defaults are those of the suites."""
+    """The vehicle and its sensors. Each flight draws its own value from each band. The defaults are those of the suites."""
 
     radius: Positive = 0.25
     """Of the ball that collides, m."""
@@ -48,6 +48,18 @@ class Plant:
     """On each observed component, m/s."""
     attitude_noise: NonNegative = 0.02
     """About each observed axis, rad."""
+    depth_noise: Band = (0.0, 0.0)
+    """Spread of depth at 1 m, which grows with the square of depth as a stereo camera's does, m."""
+    depth_holes: Band = (0.0, 0.0)
+    """Share of the image that gives no return, in patches."""
+    depth_latency: Band = (0.0, 0.0)
+    """Age of a frame when it arrives, which is rounded to control steps, s."""
+    frame_rate: Annotated[float, Field(ge=1)] | None = None
+    """Of the camera, Hz. None gives a new frame for each control step."""
+
+    def __post_init__(self) -> None:
+        if self.depth_holes[1] > 1 or self.depth_latency[1] > 1:
+            raise ValueError("depth_holes must be at most 1, and depth_latency at most 1 s")
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -13,6 +13,7 @@ from clearnav.sim.depth import DepthCamera
 from clearnav.sim.fleet import Constants, Fleet, Motion, Verdict
 from clearnav.sim.flight import Flight
 from clearnav.sim.guidance import Guidance, guide
+from clearnav.sim.sensor import sensor_launch
 from clearnav.sim.settings import Plant, Rules
 from clearnav.world.scene import rotation
 from clearnav.world.solids import FAR
@@ -67,6 +68,7 @@ class Simulator:
         self._judge = self._record(referee.judge, *shared, bank.data, self.verdict)
         self._observe = self._record(motion.observe, *shared)
         self._aim = self._record(referee.aim, *shared, self._watched, self.camera.views)
+        self._sense = sensor_launch(plant, camera, self.dt, self.fleet, self._watched, self.camera.runs)
         if self._differentiable:
             self._move_back = self._record(motion.move, *shared, self.motion, adjoint=True)
             self._observe_back = self._record(motion.observe, *shared, adjoint=True)
@@ -96,8 +98,12 @@ class Simulator:
         if vehicles is not None:
             self._watched.assign(np.resize(vehicles.astype(np.int32), self.vehicles))
             self.camera.count = len(vehicles)
+            if self._sense:
+                self._sense.set_dim((len(vehicles), self.camera.runs.shape[1]))
         self._run(t, self._aim)
         self.camera.render()
+        if self._sense:
+            self._run(t, self._sense)
 
     def step(self, t: int) -> None:
         """Apply `fleet.action[t]`, judge the step, and observe instant `t + 1`."""
