@@ -1,6 +1,7 @@
 """Scenes, flights and policies that several test files use."""
 
 import json
+from functools import partial
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from clearnav.frames import GRAVITY
 from clearnav.learn.config import NetworkConfig, TrainConfig
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.flight import FLIGHT
+from clearnav.sim.rigid_body import RotorSimulator
 from clearnav.sim.settings import Plant, Rules
 from clearnav.sim.simulator import Simulator
 from clearnav.world import props
@@ -75,10 +77,11 @@ def flights(count=1, **fields):
     return records
 
 
-def simulate(actions, scene=VOID, device="cpu", hz=50, plant=QUIET, rules=None, legs=1, camera=TINY_CAMERA, **fields):
-    """One vehicle, after these actions."""
+def simulate(actions, scene=VOID, device="cpu", hz=50, plant=QUIET, rules=None, legs=1, camera=TINY_CAMERA, vehicle=None, **fields):
+    """One vehicle, a point mass unless it is described, after these actions."""
     plan = np.repeat(flights(**fields)[:, None], legs, 1)
-    sim = Simulator(SceneBank.of([scene], device), plan, camera, hz, plant, rules or Rules(), len(actions))
+    make = partial(RotorSimulator, vehicle) if vehicle else Simulator
+    sim = make(SceneBank.of([scene], device), plan, camera, hz, plant, rules or Rules(), len(actions))
     sim.fleet.action.assign(np.array([*actions, HOVER], np.float32)[:, None])
     for t in range(len(actions)):
         sim.step(t)

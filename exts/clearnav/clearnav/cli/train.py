@@ -12,7 +12,7 @@ from typing import Any
 import tyro
 from pydantic import ValidationError
 
-from clearnav.cli import DEVICE_HELP, verb_parser
+from clearnav.cli import DEVICE_HELP, evaluate, verb_parser
 from clearnav.errors import InputError, describe
 from clearnav.learn.config import TrainConfig
 from clearnav.learn.presets import preset
@@ -24,17 +24,16 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: a new one in runs/)")
     parser.add_argument("--resume", type=Path, metavar="DIR", help="go on with this run, with its own settings")
     parser.add_argument("--device", default="auto", help=DEVICE_HELP)
-    parser.add_argument("--flights", type=int, metavar="N", help="for the score, in each scenario (default: 128; 0: none)")
+    parser.add_argument("--flights", type=int, default=128, metavar="N", help="for the score, in each scenario (default: 128; 0: none)")
     options, settings = parser.parse_known_args(arguments)
     if {"-h", "--help"} & set(settings):
         print(parser.format_help())
     config = read_settings(preset(options.preset or "default"), settings)
     if options.resume and (settings or options.preset or options.out):
         parser.error("--resume takes the folder and all settings from the run: give only --device and --flights with it")
-    if not 0 <= (options.flights or 0) <= 100_000:
+    if not 0 <= options.flights <= 100_000:
         parser.error(f"--flights must be from 0 to 100,000, not {options.flights}")
 
-    from clearnav.cli.evaluate import report
     from clearnav.learn.trainer import resume, train
 
     try:
@@ -43,8 +42,9 @@ def main(arguments: list[str]) -> None:
         raise InputError(describe(error)) from error
     if run:
         print(f"wrote {run.folder / 'policy.onnx'}")
-        if options.flights != 0:
-            report([run.folder], "static", options.flights, options.device, run.folder / "score.json")
+        if options.flights:
+            score = [f"--flights={options.flights}", f"--device={options.device}", f"--json={run.folder / 'score.json'}"]
+            evaluate.main([*score, str(run.folder)])
 
 
 def _flags(settings: dict[str, Any], prefix: str = "--") -> Iterator[str]:

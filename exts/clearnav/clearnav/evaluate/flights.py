@@ -1,7 +1,10 @@
-"""Flying a policy through flights on the point mass."""
+"""Flying a policy through flights in Warp."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -11,8 +14,10 @@ from clearnav.policy import Policy
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.device import cores
 from clearnav.sim.flight import Outcome
-from clearnav.sim.settings import Rules
+from clearnav.sim.rigid_body import RotorSimulator, plant_of
+from clearnav.sim.settings import Plant, Rules
 from clearnav.sim.simulator import Simulator
+from clearnav.vehicle import Vehicle
 from clearnav.world.course import Course
 
 RESULT = np.dtype([("outcome", np.int32), ("seconds", float), ("path", float), ("least_clearance", float)])
@@ -21,10 +26,49 @@ BATCH_PIXELS = 128 * 128 * 72
 """Flights are flown in batches of about this many pixels a step."""
 
 
-def prepare(policy: Policy, courses: Sequence[Course], flights: np.ndarray, device: str = "cpu") -> Simulator:
-    """A simulator with the suites' plant and rules, and the policy's camera and rate."""
+@dataclass(frozen=True)
+class Conditions:
+    """What flies a suite: the point mass, or a vehicle with rotors and its own depth sensor, in a wind."""
+
+    vehicle: Vehicle | None = None
+    wind: float = 0.0
+
+    @property
+    def plant(self) -> Plant:
+        return plant_of(self.vehicle, self.wind) if self.vehicle else PLANT
+
+    @property
+    def backend(self) -> dict[str, str]:
+        return {"physics": "warp_rotors" if self.vehicle else "warp_point_mass", "renderer": "clearnav_warp"}
+
+
+POINT_MASS = Conditions()
+
+
+def prepare(
+    policy: Policy,
+    courses: Sequence[Course],
+    flights: np.ndarray,
+    device: str = "cpu",
+    conditions: Conditions = POINT_MASS,
+) -> Simulator:
+    """A simulator with the suites' rules, and the policy's camera and rate."""
     bank = SceneBank.of([course.scene for course in courses], device)
-    return Simulator(bank, flights[:, None], policy.camera, policy.control_hz, PLANT, Rules())
+    make = partial(RotorSimulator, conditions.vehicle) if conditions.vehicle else Simulator
+    return make(bank, flights[:, None], policy.camera, policy.control_hz, conditions.plant, Rules())
+
+
+def check_count(flights: int) -> None:
+    if not 1 <= flights <= MOST_FLIGHTS:
+        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
+
+
+def act(policy: Policy, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`policy.act`, refusing an action that no simulator could follow."""
+    action, hidden = policy.act(*inputs)
+    if not np.isfinite(action).all():
+        raise InputError(f"{policy.name} gave an action that is not finite")
+    return action, hidden
 
 
 def fly(policy: Policy, sim: Simulator) -> Iterator[np.ndarray]:
@@ -36,9 +80,7 @@ def fly(policy: Policy, sim: Simulator) -> Iterator[np.ndarray]:
         sim.look(0, flying)
         yield flying
         depth = sim.camera.depth.numpy()[: len(flying)]
-        action, hidden = policy.act(depth, fleet.state.numpy()[0, flying], fleet.goal.numpy()[0, flying], hidden)
-        if not np.isfinite(action).all():
-            raise InputError(f"{policy.name} gave an action that is not finite")
+        action, hidden = act(policy, depth, fleet.state.numpy()[0, flying], fleet.goal.numpy()[0, flying], hidden)
         actions[0, flying] = action
         fleet.action.assign(actions)
         sim.step(0)
@@ -48,8 +90,8 @@ def fly(policy: Policy, sim: Simulator) -> Iterator[np.ndarray]:
 
 
 def results_of(sim: Simulator) -> np.ndarray:
-    """A `RESULT` record for each flight."""
-    status, results = sim.fleet.status.numpy()[0], np.zeros(sim.vehicles, RESULT)
+    """A `RESULT` record of the last flight that each vehicle ended."""
+    status, results = sim.fleet.ended.numpy(), np.zeros(sim.vehicles, RESULT)
     results["seconds"] = status["age"] * sim.dt
     for name in ("outcome", "path", "least_clearance"):
         results[name] = status[name]
@@ -61,27 +103,27 @@ def fly_suite(
     scenarios: Sequence[Scenario],
     flights: int = FLIGHTS,
     device: str = "cpu",
+    conditions: Conditions = POINT_MASS,
     advance: Callable[[float], object] = lambda share: None,
 ) -> dict[str, np.ndarray]:
     """The `RESULT` records of `flights` flights in each scenario, flown on all cores.
 
     `advance` is told each share of the work as it is done.
     """
-    if not 1 <= flights <= MOST_FLIGHTS:
-        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
+    check_count(flights)
     scenes = min(max(BATCH_PIXELS // (FLIGHTS_PER_SCENE * policy.camera.width * policy.camera.height), 1), 16)
     size = scenes * FLIGHTS_PER_SCENE
 
     def fly_batch(scenario: Scenario, first: int) -> np.ndarray:
         count = min(size, flights - first)
-        sim = prepare(policy, *scenario.build(first // FLIGHTS_PER_SCENE, count), device)
+        sim = prepare(policy, *scenario.build(first // FLIGHTS_PER_SCENE, count, conditions.plant), device, conditions)
         for _ in fly(policy, sim):
             pass
         advance(count / flights / len(scenarios))
         return results_of(sim)
 
     # Warp compiles on first use, which only one thread may do.
-    next(fly(policy, prepare(policy, *scenarios[0].build(0, 1), device)))
+    list(islice(fly(policy, prepare(policy, *scenarios[0].build(0, 1, conditions.plant), device, conditions)), 2))
     pool = ThreadPoolExecutor(cores() if device == "cpu" else 1)
     try:
         # The slowest flights go first, so that no core is left alone with them at the end.

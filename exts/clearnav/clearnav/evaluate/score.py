@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from clearnav.evaluate import suites
-from clearnav.evaluate.flights import fly_suite
+from clearnav.evaluate.flights import POINT_MASS, Conditions, fly_suite
 from clearnav.policy import Policy
 from clearnav.sim.device import resolve_device
 from clearnav.sim.flight import Outcome
@@ -23,12 +23,13 @@ def summarise(results: np.ndarray) -> dict[str, Any]:
     return {"flights": len(results), **rates, "mean_speed": float(np.mean(results["path"] / results["seconds"]))}
 
 
-def score(policy: str, suite: str, results: dict[str, np.ndarray]) -> dict[str, Any]:
+def score(policy: str, suite: str, backend: dict[str, str], results: dict[str, np.ndarray]) -> dict[str, Any]:
     """What `--json` writes: the summary of all flights, and that of each scenario."""
     return {
         "format": FORMAT,
         "policy": policy,
         "suite": suite,
+        **backend,
         **summarise(np.concatenate(list(results.values()))),
         "scenarios": [{"name": name, **summarise(flights)} for name, flights in results.items()],
     }
@@ -39,14 +40,17 @@ def evaluate(
     suite: str = "static",
     flights: int = suites.FLIGHTS,
     device: str = "auto",
+    conditions: Conditions = POINT_MASS,
     advance: Callable[[float], object] = lambda share: None,
 ) -> dict[str, Any]:
     """Fly `flights` flights in each of the suite's scenarios, and score them."""
-    return score(policy.name, suite, fly_suite(policy, suites.suite(suite), flights, resolve_device(device), advance))
+    results = fly_suite(policy, suites.suite(suite), flights, resolve_device(device), conditions, advance)
+    return score(policy.name, suite, conditions.backend, results)
 
 
 def table(scored: dict[str, Any]) -> Table:
-    view = Table("scenario", title=Text(f"{scored['policy']} on the {scored['suite']} suite"), box=None, title_justify="left")
+    title = "{policy} on the {suite} suite ({physics}, {renderer})".format(**scored)
+    view = Table("scenario", title=Text(title), box=None, title_justify="left")
     for header in ("flights", "success %", "collision %", "timeout %", "speed m/s"):
         view.add_column(header, justify="right")
     for row in (*scored["scenarios"], scored):

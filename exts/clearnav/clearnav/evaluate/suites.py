@@ -33,13 +33,13 @@ class Scenario:
     speeds: tuple[float, float]
     purpose: Purpose = Purpose.SUITE
 
-    def build(self, first: int, count: int) -> tuple[list[Course], np.ndarray]:
+    def build(self, first: int, count: int, plant: Plant = PLANT) -> tuple[list[Course], np.ndarray]:
         """Scenes `first` onwards, and `count` `Flight` records in them. A flight depends only on its number."""
         courses, flights = [], []
         for slot in range(math.ceil(count / FLIGHTS_PER_SCENE)):
             rng = stream(self.purpose, zlib.crc32(self.name.encode()), first + slot)
             courses.append(self.draw_course(rng))
-            flights.append(draw_flights(rng, PLANT, courses[-1], slot, self.speeds, TIME_LIMIT))
+            flights.append(draw_flights(rng, plant, courses[-1], slot, self.speeds, TIME_LIMIT))
         return courses, np.concatenate(flights)[:count]
 
 

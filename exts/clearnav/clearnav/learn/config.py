@@ -53,7 +53,7 @@ class Objective:
     weights: Weights = field(default_factory=Weights)
     extra: tuple[tuple[str, float], ...] = ()
     """Your own terms: `module:function` and a weight for each."""
-    window: Positive = 0.3
+    window: Positive = 0.1
     """Over which progress averages velocity, s."""
     braking: Positive | None = 8.0
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². The paper's never slows."""
@@ -79,7 +79,7 @@ class Objective:
 class Optimiser:
     """AdamW on a cosine schedule."""
 
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 4e-3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 7e-3
     final_share: Share = 0.02
     """Of the learning rate, at the end."""
     weight_decay: NonNegative = 0.01
@@ -138,7 +138,7 @@ class TrainConfig:
             yaw_lag=(0.07, 0.2),
             delay=(0.0, 0.07),
             drag=(0.0, 0.3),
-            wind_sigma=1.0,
+            wind=(0.0, 3.0),
             gravity_sigma=0.6,
             depth_noise=(0.0, 0.006),
             depth_holes=(0.0, 0.15),

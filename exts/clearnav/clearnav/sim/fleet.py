@@ -49,6 +49,8 @@ class Fleet:
     state: wp.array2d[State]  # as the policy's contract defines them
     goal: wp.array2d[wp.vec4]
     action: wp.array2d[wp.vec4]
+    touched: wp.array[int]  # (vehicles,): 1 or 0 where another engine's contact sensor judges the step, else -1
+    ended: wp.array[Status]  # (vehicles,): at the end of the last flight that ended
 
 
 @wp.struct

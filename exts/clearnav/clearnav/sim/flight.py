@@ -52,7 +52,8 @@ def draw_flights(
     flights["velocity_w"] = rng.uniform(-0.5, 0.5, (count, 3))
     flights["speed"] = rng.uniform(*speeds, count)
     flights["gravity"] = GRAVITY + plant.gravity_sigma * rng.standard_normal(count).clip(-3, 3)
-    flights["wind_w"][:, :2] = rng.normal(0, plant.wind_sigma, (count, 2))
+    wind, angle = rng.uniform(*plant.wind, count), rng.uniform(-np.pi, np.pi, count)
+    flights["wind_w"][:, :2] = (wind * [np.cos(angle), np.sin(angle)]).T
     flights["seed"] = rng.integers(2**30, size=count)
     for name in ("lag", "yaw_lag", "delay", "drag", "depth_noise", "depth_holes", "depth_latency"):
         flights[name] = rng.uniform(*getattr(plant, name), count)

@@ -3,7 +3,22 @@
 import warp as wp
 
 from clearnav.sim.fleet import Constants, Fleet, Motion, State
-from clearnav.sim.point_mass import acceleration, advance, at_start, attitude, body_rate, fade, start_to_world
+from clearnav.sim.flight import Flight
+from clearnav.sim.point_mass import Body, acceleration, advance, at_start, attitude, body_rate, fade, start_to_world
+
+
+@wp.func
+def record_motion(motion: Motion, t: int, i: int, flight: Flight, before: Body, after: Body, dt: float) -> None:
+    axes_s = attitude(after.thrust_s, after.yaw_s)
+    axes_w = start_to_world(flight) * axes_s
+    acc_w = acceleration(flight, after.thrust_s, after.vel_w)
+    motion.pos_w[t, i] = after.pos_w
+    motion.vel_w[t, i] = after.vel_w
+    motion.vel_b[t, i] = wp.transpose(axes_w) * after.vel_w
+    motion.acc_w[t, i] = acc_w
+    motion.jerk_w[t, i] = (acc_w - acceleration(flight, before.thrust_s, before.vel_w)) / dt
+    motion.rate_b[t, i] = body_rate(attitude(before.thrust_s, before.yaw_s), axes_s, dt)
+    motion.forward_w[t, i] = axes_w * wp.vec3(1.0, 0.0, 0.0)
 
 
 @wp.kernel
@@ -18,17 +33,7 @@ def move(t: int, fleet: Fleet, constants: Constants, motion: Motion) -> None:
         before = fade(fleet.body[t, i], constants.fade)
     after = advance(before, flight, fleet.action[t, i], dt, constants.max_thrust)
     fleet.body[t + 1, i] = after
-
-    axes_s = attitude(after.thrust_s, after.yaw_s)
-    axes_w = start_to_world(flight) * axes_s
-    acc_w = acceleration(flight, after.thrust_s, after.vel_w)
-    motion.pos_w[t, i] = after.pos_w
-    motion.vel_w[t, i] = after.vel_w
-    motion.vel_b[t, i] = wp.transpose(axes_w) * after.vel_w
-    motion.acc_w[t, i] = acc_w
-    motion.jerk_w[t, i] = (acc_w - acceleration(flight, before.thrust_s, before.vel_w)) / dt
-    motion.rate_b[t, i] = body_rate(attitude(before.thrust_s, before.yaw_s), axes_s, dt)
-    motion.forward_w[t, i] = axes_w * wp.vec3(1.0, 0.0, 0.0)
+    record_motion(motion, t, i, flight, before, after, dt)
 
 
 @wp.func

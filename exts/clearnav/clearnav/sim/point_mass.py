@@ -76,6 +76,11 @@ def _caught_up(lag: float, dt: float) -> float:
 
 
 @wp.func
+def queued(body: Body, command: wp.vec4) -> Queue:
+    return wp.matrix_from_rows(command, body.sent[0], body.sent[1], body.sent[2])
+
+
+@wp.func
 def advance(body: Body, flight: Flight, action: wp.vec4, dt: float, max_thrust: float) -> Body:
     """One control step. A delay that is not a whole number of steps blends the two commands around it."""
     cut = max_thrust / wp.max(wp.length(wp.vec3(action[0], action[1], action[2])), max_thrust)
@@ -91,7 +96,7 @@ def advance(body: Body, flight: Flight, action: wp.vec4, dt: float, max_thrust: 
     after_w = acceleration(flight, thrust_s, body.vel_w + before_w * dt)
     pos_w = body.pos_w + body.vel_w * dt + before_w * (0.5 * dt * dt)  # equation 4
     vel_w = body.vel_w + (before_w + after_w) * (0.5 * dt)  # equation 5
-    return Body(pos_w, vel_w, thrust_s, yaw_s, wp.matrix_from_rows(command, body.sent[0], body.sent[1], body.sent[2]))
+    return Body(pos_w, vel_w, thrust_s, yaw_s, queued(body, command))
 
 
 @wp.func

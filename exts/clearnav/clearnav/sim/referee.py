@@ -64,7 +64,7 @@ def judge(t: int, fleet: Fleet, constants: Constants, scenes: Scenes, verdict: V
     if status.lingered > 0.0 or _passes(from_w, end.point_w, flight.goal_w) < constants.goal_radius:
         status.lingered += dt
 
-    if not status.clearance >= 0.0:  # written so that NaN collides too
+    if wp.where(fleet.touched[i] < 0, not status.clearance >= 0.0, fleet.touched[i] > 0):  # so NaN collides too
         status.outcome = COLLISION
     elif status.lingered > constants.linger:
         status.outcome = SUCCESS
@@ -76,8 +76,10 @@ def judge(t: int, fleet: Fleet, constants: Constants, scenes: Scenes, verdict: V
     verdict.toward_w[t, i] = -end.surface.away
     verdict.smooth_vel_w[t, i] = status.smooth_vel_w
     fleet.status[t + 1, i] = status
-    if status.outcome != FLYING and constants.restart:
-        _begin(t + 1, i, (status.leg + 1) % fleet.flights.shape[1], fleet, constants, scenes)
+    if status.outcome != FLYING:
+        fleet.ended[i] = status
+        if constants.restart:
+            _begin(t + 1, i, (status.leg + 1) % fleet.flights.shape[1], fleet, constants, scenes)
 
 
 @wp.kernel

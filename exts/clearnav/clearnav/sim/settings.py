@@ -40,8 +40,8 @@ class Plant:
     """From a command to the start of its effect, s."""
     drag: Band = (0.0, 0.0)
     """Deceleration per airspeed, 1/s."""
-    wind_sigma: NonNegative = 0.0
-    """Spread of each level component of a steady wind, m/s."""
+    wind: Band = (0.0, 0.0)
+    """Speed of a steady, level wind from any side, m/s."""
     gravity_sigma: Annotated[float, Field(ge=0, le=3)] = 0.0
     """Spread of gravity, which stands for errors of mass and thrust, m/s²."""
     velocity_noise: NonNegative = 0.05

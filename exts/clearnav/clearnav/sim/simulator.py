@@ -10,7 +10,7 @@ from clearnav.camera import Camera
 from clearnav.sim import motion, referee
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.depth import DepthCamera
-from clearnav.sim.fleet import Constants, Fleet, Motion, Verdict
+from clearnav.sim.fleet import Constants, Fleet, Motion, Status, Verdict
 from clearnav.sim.flight import Flight
 from clearnav.sim.guidance import Guidance, guide
 from clearnav.sim.sensor import sensor_launch
@@ -45,7 +45,7 @@ class Simulator:
         """`gradient_decay`, in 1/s, makes the simulator differentiable."""
         self.bank, self.device, self.steps, self.vehicles = bank, bank.device, steps, len(flights)
         self.dt, self._differentiable = 1 / control_hz, gradient_decay is not None
-        constants = Constants()
+        self.constants = constants = Constants()
         for name in ("radius", "max_thrust", "velocity_noise", "attitude_noise"):
             setattr(constants, name, getattr(plant, name))
         constants.goal_radius, constants.linger, constants.patience = rules.goal_radius, rules.linger, rules.patience or FAR
@@ -55,6 +55,8 @@ class Simulator:
 
         self.fleet = Fleet()
         self.fleet.flights = wp.array(flights, Flight, device=self.device)
+        self.fleet.touched = wp.full(self.vehicles, -1, int, device=self.device)
+        self.fleet.ended = wp.zeros(self.vehicles, Status, device=self.device)
         self._allocate(self.fleet, steps + 1, ("body", "state", "goal", "action"), gradient=True)
         self._allocate(self.fleet, steps + 1, ("status",))
         self.motion = self._allocate(Motion(), steps, Motion.vars, gradient=True)
@@ -72,7 +74,12 @@ class Simulator:
         if self._differentiable:
             self._move_back = self._record(motion.move, *shared, self.motion, adjoint=True)
             self._observe_back = self._record(motion.observe, *shared, adjoint=True)
-        self._run(0, self._record(referee.begin, *shared, bank.data), self._observe)
+        self._begin = self._record(referee.begin, *shared, bank.data)
+        self.begin()
+
+    def begin(self) -> None:
+        """Put every vehicle at the start of its first flight."""
+        self._run(0, self._begin, self._observe)
 
     def _allocate(self, struct: Any, rows: int, names: Any, gradient: bool = False) -> Any:
         for name in names:
@@ -102,12 +109,23 @@ class Simulator:
                 self._sense.set_dim((len(vehicles), self.camera.runs.shape[1]))
         self._run(t, self._aim)
         self.camera.render()
+        self.sense(t)
+
+    def sense(self, t: int) -> None:
+        """Pass the perfect images in `camera.depth` through the depth sensor."""
         if self._sense:
             self._run(t, self._sense)
 
     def step(self, t: int) -> None:
         """Apply `fleet.action[t]`, judge the step, and observe instant `t + 1`."""
-        self._run(t, self._move, self._judge)
+        self.move(t)
+        self.settle(t)
+
+    def move(self, t: int) -> None:
+        self._run(t, self._move)
+
+    def settle(self, t: int) -> None:
+        self._run(t, self._judge)
         self._run(t + 1, self._observe)
 
     def step_back(self, t: int) -> None:
