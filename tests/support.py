@@ -77,7 +77,18 @@ def flights(count=1, **fields):
     return records
 
 
-def simulate(actions, scene=VOID, device="cpu", hz=50, plant=QUIET, rules=None, legs=1, camera=TINY_CAMERA, vehicle=None, **fields):
+def simulate(
+    actions,
+    scene=VOID,
+    device="cpu",
+    hz=50,
+    plant=QUIET,
+    rules=None,
+    legs=1,
+    camera=TINY_CAMERA,
+    vehicle=None,
+    **fields,
+):
     """One vehicle, a point mass unless it is described, after these actions."""
     plan = np.repeat(flights(**fields)[:, None], legs, 1)
     make = partial(RotorSimulator, vehicle) if vehicle else Simulator
@@ -107,7 +118,9 @@ def foreign_policy(path, metadata=METADATA, batch="N", state="state", hover=GRAV
     ]
 
     def ports(**shapes):
-        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *shape]) for name, shape in shapes.items()]
+        return [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *shape]) for name, shape in shapes.items()
+        ]
 
     inputs = ports(depth=(1, 10, 20), **{state: (7,)}, goal=(4,), hidden=(1,))
     weights = [onnx.numpy_helper.from_array(values, name) for name, values in constants.items()]

@@ -12,7 +12,18 @@ from clearnav.sim.settings import Rules
 from clearnav.sim.simulator import Simulator
 from clearnav.world.scene import Kind, Mesh, Motion, box, cylinder, instance, sphere
 from clearnav.world.solids import distances
-from tests.support import HOVER, QUIET, TINY_CAMERA, VOID, as_trimesh, flights, random_scene, rngs, scene_as_trimesh, simulate
+from tests.support import (
+    HOVER,
+    QUIET,
+    TINY_CAMERA,
+    VOID,
+    as_trimesh,
+    flights,
+    random_scene,
+    rngs,
+    scene_as_trimesh,
+    simulate,
+)
 
 
 def outcome(sim):
@@ -25,7 +36,9 @@ def test_clearance_and_nearest_point_agree_with_trimesh(device, rng):
     scene, points = random_scene(rng), rng.uniform((-6, -5, 0.1), (6, 7, 4.9), (80, 3))
     solids = [as_trimesh(shape) for shape in scene.shapes if shape.kind != Kind.MESH]
     points = points[~np.any([solid.contains(points) for solid in solids], axis=0)]
-    sim = Simulator(SceneBank.of([scene], device), flights(len(points), start_w=points)[:, None], TINY_CAMERA, 50, QUIET, Rules())
+    sim = Simulator(
+        SceneBank.of([scene], device), flights(len(points), start_w=points)[:, None], TINY_CAMERA, 50, QUIET, Rules()
+    )
     sim.fleet.action.fill_(HOVER)
     sim.step(0)
     whole = scene_as_trimesh(scene)
@@ -50,7 +63,10 @@ def test_ten_metres_a_second_cannot_tunnel_through_a_pole(device, ahead, aside, 
 
 def test_nor_through_a_mesh_without_thickness(device):
     sheet = instance(Mesh([(3, -5, -5), (3, 5, -5), (3, 0, 5)], [(0, 1, 2)]))
-    assert outcome(simulate([HOVER] * 3, replace(VOID, shapes=(sheet,)), device, 5, velocity_w=(10, 0, 0))) == Outcome.COLLISION
+    assert (
+        outcome(simulate([HOVER] * 3, replace(VOID, shapes=(sheet,)), device, 5, velocity_w=(10, 0, 0)))
+        == Outcome.COLLISION
+    )
 
 
 @pytest.mark.parametrize(("aside", "ended"), [(0.2, Outcome.COLLISION), (0.4, Outcome.FLYING)])

@@ -68,7 +68,9 @@ def test_demo_writes_a_video_that_moves(capsys):
     assert main(["demo", "--speed", "6"]) == 0
     reader = imageio_ffmpeg.read_frames("demo.mp4")
     width, height = next(reader)["size"]
-    frames = np.array([np.frombuffer(frame, np.uint8).reshape(height, width, 3)[::4, ::4] for frame in reader], np.int16)
+    frames = np.array(
+        [np.frombuffer(frame, np.uint8).reshape(height, width, 3)[::4, ::4] for frame in reader], np.int16
+    )
     assert len(frames) > 60
     for panel in (frames[:, :, :160], frames[:, :45, 160:], frames[:, 45:, 160:]):
         assert np.abs(panel[25] - panel[0]).max() > 60
@@ -124,7 +126,9 @@ def test_bad_input_gets_one_line_that_names_the_cause_and_leaves_nothing(command
 
 
 def test_so_does_a_missing_cuda_device_from_a_fresh_process():
-    done = subprocess.run([sys.executable, "-m", "clearnav", "eval", "--device", "cuda:99"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "clearnav", "eval", "--device", "cuda:99"], capture_output=True, text=True
+    )
     assert done.returncode == 2 and len((done.stdout + done.stderr).splitlines()) == 1
 
 

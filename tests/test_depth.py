@@ -49,7 +49,9 @@ def test_depth_agrees_with_trimesh(device, rng):
     eyes = rng.uniform((-5, -5, 0.3), (5, 5, 4.7), (50, 3))
     eye = eyes[distances(scene.shapes, eyes).min(0) > 0.05][0]
     camera = Camera(width=int(rng.integers(15, 36)), height=18, hfov_deg=rng.uniform(60, 120), far=9)
-    error = np.abs(render(scene, device, eye, turn.as_quat(), camera) - trimesh_depth(scene_as_trimesh(scene), eye, turn, camera))
+    error = np.abs(
+        render(scene, device, eye, turn.as_quat(), camera) - trimesh_depth(scene_as_trimesh(scene), eye, turn, camera)
+    )
     # Only a ray that grazes a tessellated outline may differ.
     assert np.mean(error > 0.02) < 0.01
     assert np.median(error) < 2e-3
@@ -89,7 +91,7 @@ def test_open_sky_gives_no_return_above_the_ground(device):
     assert image[-1] == pytest.approx(16.5 / 9)
 
 
-@pytest.mark.parametrize("subdivisions", [3, 6], ids=["rasterised", "by ray queries"])
+@pytest.mark.parametrize("subdivisions", [3, 7], ids=["rasterised", "by ray queries"])
 def test_a_fine_mesh_looks_like_the_sphere_that_it_approximates(device, subdivisions):
     ball = trimesh.creation.icosphere(subdivisions)
     post = cylinder((1.5, 0.3, 0), 0.1, 9)
@@ -105,7 +107,9 @@ def test_a_moving_shape_looks_like_a_still_one_where_it_has_got_to(device, rng):
     offset = np.array([2, math.sin(2.6), math.cos(2.6) - 1]) @ [motion.velocity, motion.sine, motion.cosine]
     wedge = Mesh([(-1, -1, -1), (1, 1, -1), (0, 0, 1)], [(0, 1, 2)])
     moving = alone(box((5, -2, 0), (1, 2, 3), motion=motion), instance(wedge, (4, 1, 0), motion=motion))
-    moved = alone(box(offset + np.array([5, -2, 0]), (1, 2, 3), rotation(1.4)), instance(wedge, offset + np.array([4, 1, 0]), 1.4))
+    moved = alone(
+        box(offset + np.array([5, -2, 0]), (1, 2, 3), rotation(1.4)), instance(wedge, offset + np.array([4, 1, 0]), 1.4)
+    )
     assert render(moving, device, time=2.0) == pytest.approx(render(moved, device), abs=1e-3)
 
 

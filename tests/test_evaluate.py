@@ -40,7 +40,12 @@ def test_a_flight_ends_the_same_way_in_any_batch(monkeypatch):
 
 
 def test_mean_speed_averages_each_flights_path_over_its_duration_failures_included():
-    results = [(Outcome.SUCCESS, 2, 10, 1), (Outcome.SUCCESS, 4, 12, 1), (Outcome.COLLISION, 1, 4, 0), (Outcome.TIMEOUT, 30, 0, 1)]
+    results = [
+        (Outcome.SUCCESS, 2, 10, 1),
+        (Outcome.SUCCESS, 4, 12, 1),
+        (Outcome.COLLISION, 1, 4, 0),
+        (Outcome.TIMEOUT, 30, 0, 1),
+    ]
     assert summarise(np.array(results, flights.RESULT)) == {
         "flights": 4,
         "success_pct": 50,

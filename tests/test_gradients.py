@@ -84,7 +84,9 @@ def gradient(env, loss, action=HOVER):
 
 
 def test_gradients_decay_back_through_time_at_the_stated_rate(device):
-    kept, faded = (gradient(environment(device, decay=decay), lambda out: out["vel_w"][-1, 0, 0]) for decay in (0.0, 2.0))
+    kept, faded = (
+        gradient(environment(device, decay=decay), lambda out: out["vel_w"][-1, 0, 0]) for decay in (0.0, 2.0)
+    )
     assert faded[:-2, 0] / faded[1:-1, 0] == pytest.approx(math.exp(-2.0 / HZ), rel=1e-4)
     assert kept[:-1, 0] == pytest.approx(1 / HZ)
 

@@ -33,7 +33,11 @@ def test_the_papers_presets_have_its_network_and_rate_and_differ_only_as_it_says
     assert sum(weights.numel() for weights in network("paper").parameters()) == pytest.approx(2.2e6, rel=0.02)
     assert (paper.control_hz, paper.camera.hfov_deg, paper.shrink, paper.optimiser.rotate) == (50, 89, 1, False)
     new_terms = [
-        (bool(each.objective.weights.proximity), bool(each.objective.weights.slip), each.objective.look_ahead is not None)
+        (
+            bool(each.objective.weights.proximity),
+            bool(each.objective.weights.slip),
+            each.objective.look_ahead is not None,
+        )
         for each in (paper, alone, baseline)
     ]
     assert new_terms == [(True, True, True), (True, False, False), (False, False, False)]
@@ -68,7 +72,9 @@ def test_either_sign_of_the_quaternion_gives_the_same_action(name):
 @given(rngs)
 def test_the_default_network_acts_the_same_in_every_compass_direction(rng):
     policy, seed, turn = network("default").requires_grad_(False), rng.integers(999), rng.uniform(-math.pi, math.pi)
-    plain, turned = (policy(*inputs(np.random.default_rng(seed), policy.hidden_size, each))[0].numpy() for each in (0, turn))
+    plain, turned = (
+        policy(*inputs(np.random.default_rng(seed), policy.hidden_size, each))[0].numpy() for each in (0, turn)
+    )
     assert turned[:, :3] == pytest.approx(Rotation.from_euler("z", turn).apply(plain[:, :3]), abs=1e-4)
     assert np.exp(1j * turned[:, 3]) == pytest.approx(np.exp(1j * (plain[:, 3] + turn)), abs=1e-4)
     assert np.abs(turned[:, 3]).max() <= math.pi + 1e-6

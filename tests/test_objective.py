@@ -26,7 +26,9 @@ def one_step(**values):
 
 def random_step(rng):
     values = {each.name: rng.normal(0, 2, 3) for each in fields(Trajectory) if each.name not in SCALARS}
-    values |= {name: values[name] / np.linalg.norm(values[name]) for name in ("toward_w", "route_w", "ahead_w", "forward_w")}
+    values |= {
+        name: values[name] / np.linalg.norm(values[name]) for name in ("toward_w", "route_w", "ahead_w", "forward_w")
+    }
     values = {name: value.tolist() for name, value in values.items()}
     return one_step(**values, clearance=rng.uniform(-0.2, 1.2), speed=rng.uniform(0.5, 6), departed=rng.uniform(0, 2))
 
@@ -35,9 +37,16 @@ def cost(term, config=PAPER, **values):
     return float(term(one_step(**values), config))
 
 
-def test_there_are_nine_terms_and_a_weight_for_each():
+def test_each_term_has_a_weight_and_the_paper_uses_nine():
     assert [term.__name__ for term in objective.TERMS] == list(asdict(Weights()))
-    assert len(objective.TERMS) == 9
+    assert sum(map(bool, asdict(PAPER.weights).values())) == 9 and not PAPER.weights.cruise
+
+
+def test_cruise_asks_for_forward_speed_until_near_the_goal():
+    assert cost(objective.cruise, DEFAULT, speed=3, vel_b=(1, 5, 0)) == pytest.approx(1.5)
+    assert cost(objective.cruise, DEFAULT, speed=8, vel_b=(6, 0, 0)) == pytest.approx(1.5 / 2)
+    assert cost(objective.cruise, DEFAULT, speed=3, vel_b=(4, 0, 0)) == 0
+    assert cost(objective.cruise, DEFAULT, speed=3, goal_w=(1.4, 0, 0)) == 0
 
 
 def test_progress_is_equation_10():
@@ -58,7 +67,9 @@ def test_overspeed_is_equation_11():
     assert cost(objective.overspeed, speed=6, vel_w=(3, 4, 0)) == 0
 
 
-@pytest.mark.parametrize(("closing", "clearance", "shell"), [(2, 0.4, 2 * 0.6**2), (-2, 0.4, 0), (2, 1.5, 0), (1, -0.5, 2.25)])
+@pytest.mark.parametrize(
+    ("closing", "clearance", "shell"), [(2, 0.4, 2 * 0.6**2), (-2, 0.4, 0), (2, 1.5, 0), (1, -0.5, 2.25)]
+)
 def test_collision_is_equation_12(closing, clearance, shell):
     found = cost(objective.collision, vel_w=(7, closing, 0), toward_w=(0, 1, 0), clearance=clearance)
     assert found == pytest.approx(shell + 2.5 * math.log(1 + math.exp(-6 * clearance)))
@@ -107,7 +118,9 @@ def test_slip_is_equation_17_and_its_speed_factor_carries_no_gradient():
 @pytest.mark.parametrize("config", [PAPER, replace(PAPER, look_ahead=None)])
 def test_the_heading_reference_carries_no_gradient(config):
     flown = random_step(np.random.default_rng(0))
-    reference = [values.requires_grad_() for values in (flown.goal_w, flown.smooth_vel_w, flown.ahead_w, flown.departed)]
+    reference = [
+        values.requires_grad_() for values in (flown.goal_w, flown.smooth_vel_w, flown.ahead_w, flown.departed)
+    ]
     flown.forward_w.requires_grad_()
     objective.heading(replace(flown, goal_w=flown.goal_w * 9), config).backward()
     assert flown.forward_w.grad.any()
@@ -122,7 +135,9 @@ def test_each_terms_gradient_matches_finite_differences(term, config, rng):
     flown = random_step(rng)
     names = [name for name in MOVING if (term, name) != (objective.slip, "vel_w")]
     inputs = [getattr(flown, name).requires_grad_() for name in names]
-    assert torch.autograd.gradcheck(lambda *moved: term(replace(flown, **dict(zip(names, moved, strict=True))), config), inputs)
+    assert torch.autograd.gradcheck(
+        lambda *moved: term(replace(flown, **dict(zip(names, moved, strict=True))), config), inputs
+    )
 
 
 @pytest.mark.parametrize("term", objective.TERMS)

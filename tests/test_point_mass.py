@@ -65,7 +65,9 @@ def test_thrust_lags_its_command_exponentially_and_is_capped(device):
     assert history(simulate([(300, 0, 400, 0)], device=device), "thrust_s")[-1] == pytest.approx((19.2, 0, 25.6))
 
 
-@pytest.mark.parametrize(("delay", "felt"), [(0.04, [0, 0, 4, 4, 4]), (0.025, [0, 3, 4, 4, 4]), (0.08, [0, 0, 0, 0, 4])])
+@pytest.mark.parametrize(
+    ("delay", "felt"), [(0.04, [0, 0, 4, 4, 4]), (0.025, [0, 3, 4, 4, 4]), (0.08, [0, 0, 0, 0, 4])]
+)
 def test_a_command_takes_effect_after_its_delay(device, delay, felt):
     sim = simulate([(4, 0, GRAVITY, 0)] * 5, device=device, delay=delay)
     assert history(sim, "thrust_s")[1:, 0] == pytest.approx(felt, abs=1e-4)

@@ -59,7 +59,9 @@ def test_a_saturated_mixer_gives_up_yaw_and_then_thrust_before_roll():
 def test_it_hovers_even_with_its_centre_of_mass_off_the_middle(device):
     nose_heavy = replace(QUAD, rotors=tuple(replace(rotor, x=rotor.x - 0.02) for rotor in QUAD.rotors))
     for vehicle in (QUAD, nose_heavy):
-        assert fly([HOVER] * 100, device, vehicle, heading=2.0).fleet.body.numpy()["pos_w"] == pytest.approx(0, abs=1e-3)
+        assert fly([HOVER] * 100, device, vehicle, heading=2.0).fleet.body.numpy()["pos_w"] == pytest.approx(
+            0, abs=1e-3
+        )
 
 
 def test_the_motors_lag_and_reach_their_limit(device):
@@ -78,7 +80,9 @@ def test_it_settles_on_the_attitude_and_thrust_of_the_point_mass(device, rng):
 
 
 def test_a_tilt_step_is_quick_and_well_damped_and_waits_for_its_delay(device):
-    prompt, late = (fly([(3, 0, GRAVITY, 0)] * 60, device, delay=delay).motion.acc_w.numpy()[:, 0, 0] for delay in (0, 0.06))
+    prompt, late = (
+        fly([(3, 0, GRAVITY, 0)] * 60, device, delay=delay).motion.acc_w.numpy()[:, 0, 0] for delay in (0, 0.06)
+    )
     assert prompt[12] > 0.85 * 3 and prompt.max() < 1.15 * 3
     assert late[3:] == pytest.approx(prompt[:-3], abs=1e-3)
 

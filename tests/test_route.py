@@ -22,8 +22,7 @@ def room(*shapes):
 
 
 def guidance(scene, route, points, goal=GOAL, look_ahead=0.0, device="cpu", **fields):
-    bank = SceneBank(1, len(scene.shapes), device, route.arrival.shape)
-    bank.put(0, scene, route)
+    bank = SceneBank.of([scene], device, [route])
     plan = flights(len(points), start_w=points, goal_w=goal, **fields)[:, None]
     sim = Simulator(bank, plan, TINY_CAMERA, 500, QUIET, Rules())
     sim.fleet.action.fill_(HOVER)
@@ -77,7 +76,9 @@ def test_a_goal_in_a_wall_or_off_the_stage_is_reached_from_nowhere(goal):
 def test_the_look_ahead_is_the_route_further_on_and_invalid_inside_geometry(device):
     scene = room(WALL, box((-4, -4, 2), (2, 2, 6)))
     route = solve(scene, GOAL, 0.25, 0.3)
-    ahead = guidance(scene, route, [(-1, 5, 2), (-6.5, -4, 2)], GOAL, 0.5, device, velocity_w=(5, 0, 0)).ahead_w.numpy()[0]
+    ahead = guidance(
+        scene, route, [(-1, 5, 2), (-6.5, -4, 2)], GOAL, 0.5, device, velocity_w=(5, 0, 0)
+    ).ahead_w.numpy()[0]
     assert ahead[0] == pytest.approx(guidance(scene, route, [(1.5, 5, 2)]).route_w.numpy()[0, 0], abs=0.02)
     assert not ahead[1].any()
 
@@ -94,5 +95,4 @@ def test_every_training_start_is_clear_and_its_route_arrives(generator, rng):
     course = generators.draw_course(rng, generator, 16, 0.4, 0.3)
     assert distances(course.scene.shapes, [*course.starts_w, course.goal_w]).min(initial=9) > 0.79
     path = follow(course.scene, course.route, course.starts_w, course.goal_w)
-    still = [shape for shape in course.scene.shapes if not shape.motion.rate]
-    assert distances(still, path).min(initial=9) > 0.1
+    assert distances(course.scene.fixtures, path).min(initial=9) > 0.1

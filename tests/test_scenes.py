@@ -57,7 +57,9 @@ def test_the_same_keys_give_each_purpose_a_different_stream(keys):
 
 
 def test_training_shares_no_obstacle_with_any_suite(static):
-    learners = [Learner(TrainConfig(seed=seed, vehicles=2), "cpu", rank, progress=0.5) for seed in range(3) for rank in range(2)]
+    learners = [
+        Learner(TrainConfig(seed=seed, vehicles=2), "cpu", rank, progress=0.5) for seed in range(3) for rank in range(2)
+    ]
     trained = [centres(learner.supply.bank.scenes.values()) for learner in learners]
     held_out = [scenario.build(0, 128) for scenario in suites.validation()]
     tested = centres(course.scene for courses, _ in (*static.values(), *held_out) for course in courses)
@@ -100,6 +102,8 @@ def test_a_flight_is_the_same_however_many_are_asked_for(static):
 
 def test_the_static_suite_has_not_changed(static):
     """Scores are comparable between releases only while this holds."""
-    numbers = [x for courses, _ in static.values() for shape in courses[-1].scene.shapes for x in (*shape.centre, *shape.half)]
+    numbers = [
+        x for courses, _ in static.values() for shape in courses[-1].scene.shapes for x in (*shape.centre, *shape.half)
+    ]
     numbers += [speed for _, flights in static.values() for speed in flights["speed"]]
     assert hashlib.sha256(np.round(numbers, 3).tobytes()).hexdigest()[:12] == "49f87e70db2d"

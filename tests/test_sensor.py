@@ -12,7 +12,9 @@ def frames(device, wall=10.0, speed=0.0, steps=8, frame_rate=None, **faults):
     """What a vehicle sees at 20 Hz, flying at a wall."""
     plant = replace(QUIET, frame_rate=frame_rate, **{name: (value, value) for name, value in faults.items()})
     scene = replace(VOID, shapes=(box((wall + 0.5, 0, 0), (1, 99, 99)),))
-    sim = simulate([HOVER] * steps, scene, device, 20, plant, camera=Camera(position=(0, 0, 0)), velocity_w=(speed, 0, 0), **faults)
+    sim = simulate(
+        [HOVER] * steps, scene, device, 20, plant, camera=Camera(position=(0, 0, 0)), velocity_w=(speed, 0, 0), **faults
+    )
     return np.array([sim.look(t) or sim.camera.depth.numpy()[0, 0].copy() for t in range(steps)])
 
 

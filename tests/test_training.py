@@ -129,7 +129,10 @@ def test_a_run_whose_gradient_is_never_finite_stops_and_says_so(tmp_path):
 
 
 def test_a_users_own_term_and_network_train_on_two_workers_and_export(tmp_path):
-    own = {"objective": Objective(extra=(("tests.custom:low_flight", 0.5),)), "network": NetworkConfig("tests.custom:Reflex")}
+    own = {
+        "objective": Objective(extra=(("tests.custom:low_flight", 0.5),)),
+        "network": NetworkConfig("tests.custom:Reflex"),
+    }
     run = train(replace(SMALL, workers=2, **own), tmp_path, "cpu")
     assert EventAccumulator(str(run.folder)).Reload().Scalars("cost/tests.custom:low_flight")[-1].value > 0
     assert Policy(run.folder).hidden_size == 1
@@ -145,7 +148,11 @@ def test_a_run_holds_its_config_and_a_curve_for_each_term(small_run):
 @pytest.mark.parametrize("rotate", [False, True])
 def test_a_checkpoint_restores_the_network_and_the_optimiser_exactly(rotate, tmp_path):
     config = replace(SMALL, optimiser=Optimiser(rotate=rotate))
-    run, learner, twin = Run.create(config, tmp_path), Learner(config, "cpu"), Learner(replace(config, seed=1), "cpu").network
+    run, learner, twin = (
+        Run.create(config, tmp_path),
+        Learner(config, "cpu"),
+        Learner(replace(config, seed=1), "cpu").network,
+    )
     for _ in range(3):
         learner.iterate(0.0)
     run.save(Checkpoint.of(Position(3, 1.5), learner.network, learner.optimiser))

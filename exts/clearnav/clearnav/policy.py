@@ -66,7 +66,9 @@ class Policy:
         except InputError as error:
             raise InputError(f"{self.path} breaks the policy contract: {error}") from error
 
-    def act(self, depth: np.ndarray, state: np.ndarray, goal: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def act(
+        self, depth: np.ndarray, state: np.ndarray, goal: np.ndarray, hidden: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The action (N, 4) and the next hidden state, from float32 inputs shaped as the contract says."""
         action, hidden = self._session.run(OUTPUTS, dict(zip(INPUTS, (depth, state, goal, hidden), strict=True)))
         return action, hidden

@@ -10,7 +10,9 @@ FORMAT = 1
 
 def main(arguments: list[str]) -> None:
     parser = verb_parser("bench")
-    parser.add_argument("--seconds", type=float, default=15.0, help="for training; a fifth of it for depth (default: 15)")
+    parser.add_argument(
+        "--seconds", type=float, default=15.0, help="for training; a fifth of it for depth (default: 15)"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
     parser.add_argument("--device", default="auto", help=DEVICE_HELP)
     options = parser.parse_args(arguments)
@@ -34,7 +36,9 @@ def main(arguments: list[str]) -> None:
     figures = depth_speed([course.scene for course in courses], views, device, options.seconds / 5)
     print(f"depth, 128 x 72          {figures['depth_frames_per_s']:12,.0f} frames/s")
     print(f"  one ray query a pixel  {figures['ray_query_frames_per_s']:12,.0f} frames/s")
-    print(f"  {figures['depth_speedup']:.0f}x as fast; {figures['pixels_within_10_cm_pct']:.1f} % of pixels agree to 10 cm")
+    print(
+        f"  {figures['depth_speedup']:.0f}x as fast; {figures['pixels_within_10_cm_pct']:.1f} % of pixels agree to 10 cm"
+    )
     figures["train_steps_per_s"] = train_speed(preset(), device, options.seconds)
     print(f"training, default preset {figures['train_steps_per_s']:12,.0f} steps/s")
     if options.json:

@@ -10,7 +10,9 @@ from clearnav.cli import POLICY_HELP, verb_parser
 def main(arguments: list[str]) -> None:
     parser = verb_parser("demo")
     parser.add_argument("policy", nargs="?", default="default", metavar="POLICY", help=POLICY_HELP)
-    parser.add_argument("--out", type=Path, default=Path("demo.mp4"), metavar="FILE", help="an .mp4, .gif or .webp file")
+    parser.add_argument(
+        "--out", type=Path, default=Path("demo.mp4"), metavar="FILE", help="an .mp4, .gif or .webp file"
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="chooses the scenes (default: 0)")
     parser.add_argument("--speed", type=float, default=4.0, metavar="M/S", help="commanded (default: 4)")
     options = parser.parse_args(arguments)

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def add_suite_options(parser: argparse.ArgumentParser, flights: int) -> None:
     parser.add_argument("--suite", default="static", help="static (the default) or validation")
-    parser.add_argument("--flights", type=int, default=flights, metavar="N", help=f"in each scenario (default: {flights})")
+    parser.add_argument(
+        "--flights", type=int, default=flights, metavar="N", help=f"in each scenario (default: {flights})"
+    )
     parser.add_argument("--wind", type=float, metavar="M/S", help="steady, from any side (default: 0)")
     parser.add_argument("--delay", type=float, metavar="S", help="of each command (default: the vehicle's, 0.02)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the scores here too")
@@ -31,7 +33,9 @@ def with_rotors(options: argparse.Namespace) -> "Conditions":
     from clearnav.evaluate.flights import Conditions
     from clearnav.vehicle import Vehicle
 
-    return Conditions(Vehicle() if options.delay is None else replace(Vehicle(), delay=options.delay), options.wind or 0)
+    return Conditions(
+        Vehicle() if options.delay is None else replace(Vehicle(), delay=options.delay), options.wind or 0
+    )
 
 
 @contextmanager
@@ -45,7 +49,12 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
 def main(arguments: list[str]) -> None:
     parser = verb_parser("eval")
     parser.add_argument("policies", nargs="*", default=["default"], metavar="POLICY", help=POLICY_HELP)
-    parser.add_argument("--plant", default="point", choices=["point", "rotors"], help="point (the default), or rotors with a depth sensor")
+    parser.add_argument(
+        "--plant",
+        default="point",
+        choices=["point", "rotors"],
+        help="point (the default), or rotors with a depth sensor",
+    )
     add_suite_options(parser, flights=128)
     options = parser.parse_intermixed_args(arguments)
     if options.plant == "point" and (options.wind, options.delay) != (None, None):

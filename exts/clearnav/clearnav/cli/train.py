@@ -24,13 +24,17 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: a new one in runs/)")
     parser.add_argument("--resume", type=Path, metavar="DIR", help="go on with this run, with its own settings")
     parser.add_argument("--device", default="auto", help=DEVICE_HELP)
-    parser.add_argument("--flights", type=int, default=128, metavar="N", help="for the score, in each scenario (default: 128; 0: none)")
+    parser.add_argument(
+        "--flights", type=int, default=128, metavar="N", help="for the score, in each scenario (default: 128; 0: none)"
+    )
     options, settings = parser.parse_known_args(arguments)
     if {"-h", "--help"} & set(settings):
         print(parser.format_help())
     config = read_settings(preset(options.preset or "default"), settings)
     if options.resume and (settings or options.preset or options.out):
-        parser.error("--resume takes the folder and all settings from the run: give only --device and --flights with it")
+        parser.error(
+            "--resume takes the folder and all settings from the run: give only --device and --flights with it"
+        )
     if not 0 <= options.flights <= 100_000:
         parser.error(f"--flights must be from 0 to 100,000, not {options.flights}")
 
@@ -43,7 +47,11 @@ def main(arguments: list[str]) -> None:
     if run:
         print(f"wrote {run.folder / 'policy.onnx'}")
         if options.flights:
-            score = [f"--flights={options.flights}", f"--device={options.device}", f"--json={run.folder / 'score.json'}"]
+            score = [
+                f"--flights={options.flights}",
+                f"--device={options.device}",
+                f"--json={run.folder / 'score.json'}",
+            ]
             evaluate.main([*score, str(run.folder)])
 
 
@@ -58,7 +66,9 @@ def read_settings(defaults: TrainConfig, arguments: list[str]) -> TrainConfig:
     known = [*_flags(asdict(defaults)), "--help", "--out", "--resume", "--device", "--flights"]
     for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
         if flag.replace("_", "-") not in known:
-            nearest = [name for name in known if name.endswith(f".{flag[2:]}")] or difflib.get_close_matches(flag, known)
+            nearest = [name for name in known if name.endswith(f".{flag[2:]}")] or difflib.get_close_matches(
+                flag, known
+            )
             raise InputError(f"unknown setting {flag}" + (f": did you mean {nearest[0]}?" if nearest else ""))
     complaint = io.StringIO()
     try:

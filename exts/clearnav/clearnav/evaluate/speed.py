@@ -11,8 +11,9 @@ from clearnav.camera import Camera
 from clearnav.evaluate.flights import fly, prepare
 from clearnav.policy import Policy
 from clearnav.sim.bank import SceneBank
-from clearnav.sim.depth import DepthCamera, Lens, View
+from clearnav.sim.depth import DepthCamera, View
 from clearnav.sim.device import cores
+from clearnav.sim.screen import Lens
 from clearnav.world.course import Course
 from clearnav.world.scene import Mesh, Scene
 from clearnav.world.solids import mesh_id
@@ -72,7 +73,9 @@ def _calls_per_second(renders: Sequence[Callable[[], None]], seconds: float, dev
 def depth_speed(scenes: Sequence[Scene], views: np.ndarray, device: str, seconds: float) -> dict[str, float]:
     """Frames a second at 128 x 72 on the whole machine, ours and the baseline's, and how alike their images are."""
     bank, cameras = SceneBank.of(scenes, device), []
-    shares = np.stack(np.array_split(views[: len(views) - len(views) % cores()], cores())) if device == "cpu" else [views]
+    shares = (
+        np.stack(np.array_split(views[: len(views) - len(views) % cores()], cores())) if device == "cpu" else [views]
+    )
     for share in shares:
         cameras.append(DepthCamera(Camera(width=128, height=72), bank, len(share)))
         cameras[-1].views.assign(share)

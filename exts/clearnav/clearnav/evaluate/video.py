@@ -87,7 +87,9 @@ class ChaseView:
         seen = depth > 0
         depth = np.where(seen, depth, np.float32(CHASE.far))
         to_world = self._turned.as_matrix().astype(np.float32)
-        x, y, z = self._eye_w.astype(np.float32)[:, None, None] + depth * np.tensordot(to_world @ self._rays, self._pixels, 1)
+        x, y, z = self._eye_w.astype(np.float32)[:, None, None] + depth * np.tensordot(
+            to_world @ self._rays, self._pixels, 1
+        )
         # Inverse depth is linear over a plane, and its coefficients are the plane's normal.
         inverse = 1 / depth
         down, right = np.gradient(inverse)
@@ -119,14 +121,18 @@ class ChaseView:
         disc = 0.075 * np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], 1)
         for hub in np.array([(1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)]) * 0.115:
             pen.line(self._project(now.pos_w + now.camera_w.apply([(0, 0, 0), hub])), INK, 5)
-            pen.polygon(self._project(now.pos_w + now.camera_w.apply(hub + disc)), TRAIL if hub[0] > 0 else "white", INK, 2)
+            pen.polygon(
+                self._project(now.pos_w + now.camera_w.apply(hub + disc)), TRAIL if hub[0] > 0 else "white", INK, 2
+            )
 
 
 def depth_view(depth: np.ndarray) -> Image.Image:
     """Near is bright; far, and no return, are dark."""
     farness = np.where(depth > 0, np.sqrt(depth / 14), 1) * (len(NEAR_TO_FAR) - 1)
     colours = [np.interp(farness, range(len(NEAR_TO_FAR)), channel) for channel in NEAR_TO_FAR.T]
-    return Image.fromarray(np.stack(colours, -1).astype(np.uint8)).resize((SIDE, DEPTH_HEIGHT), Image.Resampling.NEAREST)
+    return Image.fromarray(np.stack(colours, -1).astype(np.uint8)).resize(
+        (SIDE, DEPTH_HEIGHT), Image.Resampling.NEAREST
+    )
 
 
 class TrackView:

@@ -33,17 +33,19 @@ class NetworkConfig:
 
 @dataclass(frozen=True, config=STRICT)
 class Weights:
-    """Of the nine cost terms (equation 9)."""
+    """Of the cost terms (equation 9)."""
 
     progress: NonNegative = 4.0
     overspeed: NonNegative = 0.5
-    collision: NonNegative = 10.0
-    acceleration: NonNegative = 0.007
+    collision: NonNegative = 13.0
+    acceleration: NonNegative = 0.005
     jerk: NonNegative = 0.0002
     body_rate: NonNegative = 0.03
     heading: NonNegative = 2.0
-    proximity: NonNegative = 0.15
+    proximity: NonNegative = 0.3
     slip: NonNegative = 0.1
+    cruise: NonNegative = 4.0
+    """Not in the paper."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -56,11 +58,9 @@ class Objective:
     window: Positive = 0.1
     """Over which progress averages velocity, s."""
     braking: Positive | None = 8.0
-    """Progress asks for a speed that stops at the goal with this deceleration, m/s². The paper's never slows."""
-    pace: Positive | None = 3.0
-    """Progress is scaled down in proportion for commanded speeds above this, m/s. The paper's is not."""
-    across: Share = 1.0
-    urge: NonNegative = 1.0
+    """Progress asks for a speed that stops at the goal with this deceleration, m/s². None: it never slows."""
+    pace: Positive | None = 4.0
+    """Progress and cruise are scaled down in proportion for commanded speeds above this, m/s. None: never."""
     shell: NonNegative = 0.8
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     barrier: NonNegative = 3.0

@@ -7,7 +7,7 @@ import numpy as np
 from clearnav.learn.config import TrainConfig
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.flight import draw_flights
-from clearnav.world import generators
+from clearnav.world import generators, props
 from clearnav.world.route import grid_shape
 
 OPEN_SCENES = 12
@@ -24,7 +24,7 @@ class SceneSupply:
     def __init__(self, config: TrainConfig, rng: np.random.Generator, device: str, cluttered: bool) -> None:
         self._config, self._rng, self._cluttered, self._credit = config, rng, cluttered, 0.0
         grid = grid_shape(generators.LARGEST_STAGE, config.curriculum.route_cell)
-        self.bank = SceneBank(SLOTS, generators.MOST_SHAPES, device, grid)
+        self.bank = SceneBank(SLOTS, generators.MOST_SHAPES, props.meshes(), grid, device)
         self._open: deque[np.ndarray] = deque(maxlen=OPEN_SCENES)
         self._add(OPEN_SCENES if cluttered else 2, set())
 

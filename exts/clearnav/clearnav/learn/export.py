@@ -4,7 +4,7 @@ import json
 import logging
 import tempfile
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,16 +97,21 @@ def export_run(run: Run, out: str | Path) -> float:
         raise InputError(f"the run {run.folder} has no checkpoint yet")
     network = build_network(config.network, config.camera)
     checkpoint.restore(network)
+    return export_trained(network, config, out, steps=checkpoint.position.steps(config))
+
+
+def export_trained(network: nn.Module, config: TrainConfig, out: str | Path, **facts: Any) -> float:
+    """Export a network with what it was trained on, and these further facts of its training."""
     ranges = {name: getattr(config.plant, name) for name in ("lag", "yaw_lag", "delay", "drag", "max_thrust", "radius")}
     extra = {
         "trained_on": {"speed": config.curriculum.speeds, **ranges},
-        "training": {"steps": checkpoint.position.steps(config), "config": asdict(config)},
+        "training": {**facts, "config": asdict(config)},
     }
     return export_network(network, config.camera, config.control_hz, out, extra)
 
 
-def network_of(exported: policy.Policy) -> nn.Module | None:
-    """The torch network inside a file that ClearNav exported from one of its own networks; otherwise None."""
+def config_of(exported: policy.Policy) -> TrainConfig | None:
+    """How a file was trained, if ClearNav exported it from one of its own networks; otherwise None."""
     try:
         config = TypeAdapter(TrainConfig).validate_python(exported.metadata["training"]["config"])
     except (KeyError, TypeError, ValueError):
@@ -114,11 +119,20 @@ def network_of(exported: policy.Policy) -> nn.Module | None:
     # A file must never choose what gets imported.
     if config.network.factory not in {f"clearnav.learn.network:{name}Network" for name in ("Heading", "Paper")}:
         return None
+    return replace(config, objective=replace(config.objective, extra=()))
+
+
+def network_of(exported: policy.Policy) -> nn.Module | None:
+    """The torch network inside such a file; otherwise None."""
+    if not (config := config_of(exported)):
+        return None
     network = build_network(config.network, config.camera)
     stored = {tensor.name: tensor for tensor in onnx.load(exported.path, load_external_data=False).graph.initializer}
     if not stored.keys() >= network.state_dict().keys():
         return None
-    network.load_state_dict({name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in network.state_dict()})
+    network.load_state_dict(
+        {name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in network.state_dict()}
+    )
     return network
 
 

@@ -25,7 +25,9 @@ class Monitor:
         # Points that a killed run wrote after its last checkpoint are dropped.
         self._curves = SummaryWriter(str(folder), purge_step=start.steps(config) + 1, flush_secs=10)
         columns = (TextColumn("training"), BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}"))
-        self._bar = Progress(*columns, console=self._console, refresh_per_second=2, disable=not self._console.is_terminal)
+        self._bar = Progress(
+            *columns, console=self._console, refresh_per_second=2, disable=not self._console.is_terminal
+        )
         self._task = self._bar.add_task("", total=1)
         self._positions = deque([start], maxlen=RECENT)
         self._outcomes: deque[dict[Outcome, int]] = deque(maxlen=RECENT)
@@ -72,7 +74,9 @@ class Monitor:
         for name, value in curves.items():
             self._curves.add_scalar(name, value, position.steps(config))
 
-        line = f"{rate:,.0f} steps/s  {int(left // 60)}:{int(left % 60):02d} left  success {shares[Outcome.SUCCESS]:.1f} %"
+        line = (
+            f"{rate:,.0f} steps/s  {int(left // 60)}:{int(left % 60):02d} left  success {shares[Outcome.SUCCESS]:.1f} %"
+        )
         if self._skipped:
             line += f"  {self._skipped} non-finite updates skipped"
         self._bar.update(self._task, completed=progress, description=line)

@@ -2,7 +2,6 @@
 
 import math
 import pkgutil
-import os
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,6 @@ from clearnav.errors import InputError
 from clearnav.frames import GRAVITY
 from clearnav.learn.config import NetworkConfig
 
-X = os.environ.get("X", "").split(",")
 NEAREST_GOAL = 0.5
 """d_min of the goal encoding, m."""
 
@@ -114,7 +112,7 @@ class HeadingNetwork(nn.Module):
     def __init__(self, config: NetworkConfig, camera: Camera) -> None:
         super().__init__()
         self.config, self.camera, self.hidden_size = config, camera, config.width
-        self.trunk = Trunk(config, 6, 5, normalise="norm" in X)
+        self.trunk = Trunk(config, 6, 5, normalise=False)
         self.register_buffer("forms", _quadratic_forms(), persistent=False)
         self.register_buffer("reach", torch.tensor([12.0, 12.0, 7.0, 0.8]), persistent=False)
         self.register_buffer("hover", torch.tensor([0.0, 0.0, GRAVITY, 0.0]), persistent=False)
@@ -126,16 +124,11 @@ class HeadingNetwork(nn.Module):
         cos, sin, zero = yaw.cos(), yaw.sin(), torch.zeros_like(yaw)
         to_start = torch.cat([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], 1).reshape(-1, 3, 3)
         command_s, nearness = encode_goal(goal, self.config.goal_gain)
+        # The factors here and below bring each input to a size of about 1.
         vectors_h = torch.stack([axes[:, 2:] * 2, state[:, 4:] * 0.4, command_s * 0.4], 1) @ to_start
         state_h, command_h = vectors_h.flatten(1).split(6, 1)
         goal_h = torch.cat([command_h, nearness, goal[:, 3:] * 0.2], 1)
-        image = pool_inverse_depth(depth, self.config.grid, self.camera)
-        if "log" in X:
-            image = image.log() + 1.4
-        elif "sqrt" in X:
-            image = image.sqrt() * 4 - 2
-        else:
-            image = image * 3 - 0.8
+        image = pool_inverse_depth(depth, self.config.grid, self.camera) * 3 - 0.8
         out, hidden = self.trunk(image, state_h, goal_h, hidden)
         thrust_h, turn = torch.addcmul(self.hover, out.tanh(), self.reach).split(3, 1)
         yaw = yaw + turn
@@ -148,7 +141,9 @@ def resolve(name: str) -> object:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import {name!r} ({error}): give module:name, with the module on PYTHONPATH") from error
+        raise InputError(
+            f"cannot import {name!r} ({error}): give module:name, with the module on PYTHONPATH"
+        ) from error
 
 
 def build_network(config: NetworkConfig, camera: Camera) -> nn.Module:

@@ -1,4 +1,7 @@
-"""The nine cost terms (equations 9 to 17). Each takes a whole rollout, and returns a cost of shape (steps, vehicles)."""
+"""The paper's nine cost terms (equations 9 to 17), and one of ours.
+
+Each takes a whole rollout, and returns a cost of shape (steps, vehicles).
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -12,6 +15,8 @@ from clearnav.learn.network import resolve
 
 HEADING_GATE = 1.0
 """The heading costs nothing this near the goal, m."""
+CRUISE_GATE = 1.5
+"""Nor does standing still this near it, m."""
 SETTLING = 3.0
 """The last of the approach to the goal is asked to close at this rate, 1/s."""
 
@@ -61,19 +66,23 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(-1)
 
 
+def _wanted_speed(flown: Trajectory, config: Objective) -> Tensor:
+    if not config.braking:
+        return flown.speed
+    distance = flown.goal_w.norm(dim=-1)
+    return flown.speed.minimum((2 * config.braking * distance).sqrt()).minimum(SETTLING * distance)
+
+
+def _paced(error: Tensor, flown: Trajectory, config: Objective) -> Tensor:
+    """The Huber loss of an error of speed, so scaled that a fast command does not outweigh safety."""
+    cost = huber_loss(error, torch.zeros_like(error), reduction="none")
+    return cost * (config.pace / flown.speed).clamp_max(1) if config.pace else cost
+
+
 def progress(flown: Trajectory, config: Objective) -> Tensor:
     """Equation 10: keep to the route at the commanded speed, on average."""
-    speed = flown.speed
-    if config.braking:
-        distance = flown.goal_w.norm(dim=-1)
-        speed = speed.minimum((2 * config.braking * distance).sqrt()).minimum(SETTLING * distance)
-    along = _dot(flown.mean_vel_w, flown.route_w)[..., None]
-    across_w = flown.mean_vel_w - along * flown.route_w
-    error = ((speed[..., None] - along) * flown.route_w - config.across * across_w).norm(dim=-1)
-    cost = huber_loss(error, torch.zeros_like(error), reduction="none")
-    if config.urge:
-        cost = cost + config.urge * huber_loss(flown.vel_b[..., 0].minimum(speed), speed, reduction="none") * (flown.goal_w.norm(dim=-1) > 1.5)
-    return cost * (config.pace / flown.speed).clamp_max(1) if config.pace else cost
+    wanted_w = _wanted_speed(flown, config)[..., None] * flown.route_w
+    return _paced((wanted_w - flown.mean_vel_w).norm(dim=-1), flown, config)
 
 
 def overspeed(flown: Trajectory, config: Objective) -> Tensor:
@@ -134,13 +143,23 @@ def slip(flown: Trajectory, config: Objective) -> Tensor:
     return flown.vel_b[..., 1].square() * (flown.vel_w.detach().norm(dim=-1) + 1)
 
 
-TERMS = (progress, overspeed, collision, acceleration, jerk, body_rate, heading, proximity, slip)
+def cruise(flown: Trajectory, config: Objective) -> Tensor:
+    """Not in the paper: keep moving the way the camera looks.
+
+    A policy cannot see the route. Where it may go either way round, the best it can do for equation 10 is the average
+    of the two, which is to stop. This term makes it choose.
+    """
+    shortfall = (_wanted_speed(flown, config) - flown.vel_b[..., 0]).relu()
+    return _paced(shortfall, flown, config) * (flown.goal_w.norm(dim=-1) > CRUISE_GATE)
+
+
+TERMS = (progress, overspeed, collision, acceleration, jerk, body_rate, heading, proximity, slip, cruise)
 OBSTACLE_TERMS = ("collision", "proximity")
 """The first stage goes without these."""
 
 
 def weighted_terms(config: Objective) -> dict[str, tuple[Term, float]]:
-    """The nine terms and the user's own, by name, each with its weight."""
+    """Our terms and the user's own, by name, each with its weight."""
     weights = asdict(config.weights)
     own: dict[str, tuple[Term, float]] = {term.__name__: (term, weights[term.__name__]) for term in TERMS}
     return own | {name: (resolve(name), weight) for name, weight in config.extra}  # type: ignore[misc]

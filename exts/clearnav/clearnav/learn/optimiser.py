@@ -5,7 +5,6 @@ and between units, which AdamW's scaling of one weight at a time cannot undo.
 """
 
 import math
-import os
 
 import torch
 from torch import Tensor, nn
@@ -38,8 +37,7 @@ class RotatedAdamW(torch.optim.Optimizer):
     """AdamW whose second moment lives in the eigenbases of the gradient's row and column covariances."""
 
     def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        betas = (float(os.environ.get("B1", 0.9)), float(os.environ.get("B2", 0.99)))
-        super().__init__(network.parameters(), {"lr": 0.0, "betas": betas, "weight_decay": weight_decay})
+        super().__init__(network.parameters(), {"lr": 0.0, "betas": (0.9, 0.99), "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

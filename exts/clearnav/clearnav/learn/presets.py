@@ -34,6 +34,7 @@ PAPER = TrainConfig(
             heading=4.0,
             proximity=0.15,
             slip=0.15,
+            cruise=0.0,
         ),
         window=2.0,
         braking=None,

@@ -11,7 +11,8 @@ from clearnav.learn.objective import Trajectory
 from clearnav.sim.simulator import Simulator, arrays_of
 
 
-def _view(array: wp.array) -> Tensor:
+def view(array: wp.array) -> Tensor:
+    """A tensor on the same memory, outside autograd."""
     return wp.to_torch(array, requires_grad=False)
 
 
@@ -54,21 +55,51 @@ class _Motion(torch.autograd.Function):
         return gradients[0].new_empty(0), None
 
 
-class Environment:
+class Recording:
+    """What a simulator has flown, as the `Trajectory` that cost terms take."""
+
+    def __init__(self, sim: Simulator, objective: Objective) -> None:
+        self.sim, self._look_ahead = sim, objective.look_ahead or 0.0
+        self.motion = {name: view(array) for name, array in arrays_of(sim.motion).items()}
+        self.facts = {name: view(array) for name, array in (arrays_of(sim.verdict) | arrays_of(sim.guidance)).items()}
+        self._window = max(round(objective.window / sim.dt), 1)
+        self._recent_vel_w = torch.zeros(self._window, sim.vehicles, 3, device=sim.device)
+
+    def _motion(self) -> dict[str, Tensor]:
+        return self.motion
+
+    def trajectory(self) -> Trajectory:
+        """All the steps since the last `rewind`."""
+        self.sim.guide(self._look_ahead)
+        motion, facts = self._motion(), {name: values.clone() for name, values in self.facts.items()}
+        # The nearest point is held fixed, which gives the exact gradient of the clearance.
+        moved_w = motion["pos_w"] - motion["pos_w"].detach()
+        facts["clearance"] = facts["clearance"] - (facts["toward_w"] * moved_w).sum(-1)
+        return Trajectory(**motion, **facts, mean_vel_w=self._mean_velocity(motion["vel_w"], facts["age"]))
+
+    def _mean_velocity(self, vel_w: Tensor, age: Tensor) -> Tensor:
+        totals = torch.cat([self._recent_vel_w, vel_w]).cumsum(0)
+        counts = (age.long() + 1).clamp_max(self._window)[..., None]
+        ends = torch.arange(self._window, len(totals), device=age.device)[:, None, None]
+        return (totals[self._window :] - totals.gather(0, (ends - counts).expand_as(vel_w))) / counts
+
+    def rewind(self) -> None:
+        """Go on from where the last step ended."""
+        recent = torch.cat([self._recent_vel_w, self.motion["vel_w"]])[-self._window :]
+        self._recent_vel_w.copy_(recent.nan_to_num(0.0, 0.0, 0.0))
+        self.sim.rewind()
+
+
+class Environment(Recording):
     """A differentiable simulator, seen through torch tensors that share its memory."""
 
     def __init__(self, sim: Simulator, objective: Objective) -> None:
-        self.sim, self.look_ahead = sim, objective.look_ahead or 0.0
-        fleet, motion = sim.fleet, arrays_of(sim.motion)
-        arrays = (fleet.state, fleet.goal, fleet.action)
-        self.state, self.goal, self.action = (_view(array).unbind() for array in arrays)
-        self.state_grad, self.goal_grad, self.action_grad = (_view(array.grad).unbind() for array in arrays)
-        self.motion = {name: _view(array) for name, array in motion.items()}
-        self.motion_grad = [_view(array.grad) for array in motion.values()]
-        self.facts = {name: _view(array) for name, array in (arrays_of(sim.verdict) | arrays_of(sim.guidance)).items()}
-        self.depth = _view(sim.camera.depth)
-        self._window = max(round(objective.window / sim.dt), 1)
-        self._recent_vel_w = self.depth.new_zeros(self._window, sim.vehicles, 3)
+        super().__init__(sim, objective)
+        arrays = (sim.fleet.state, sim.fleet.goal, sim.fleet.action)
+        self.state, self.goal, self.action = (view(array).unbind() for array in arrays)
+        self.state_grad, self.goal_grad, self.action_grad = (view(array.grad).unbind() for array in arrays)
+        self.motion_grad = [view(array.grad) for array in arrays_of(sim.motion).values()]
+        self.depth = view(sim.camera.depth)
         self._begin()
 
     def _begin(self) -> None:
@@ -87,27 +118,12 @@ class Environment:
         self._seen = state, goal
         return self.facts["outcome"][t, :, None].bool()
 
-    def trajectory(self) -> Trajectory:
-        """All the steps since the last `rewind`."""
-        self.sim.guide(self.look_ahead)
-        motion = dict(zip(self.motion, _Motion.apply(self._chain, self), strict=True))
-        facts = {name: values.clone() for name, values in self.facts.items()}
-        # The nearest point is held fixed, which gives the exact gradient of the clearance.
-        moved_w = motion["pos_w"] - motion["pos_w"].detach()
-        facts["clearance"] = facts["clearance"] - (facts["toward_w"] * moved_w).sum(-1)
-        return Trajectory(**motion, **facts, mean_vel_w=self._mean_velocity(motion["vel_w"], facts["age"]))
-
-    def _mean_velocity(self, vel_w: Tensor, age: Tensor) -> Tensor:
-        totals = torch.cat([self._recent_vel_w, vel_w]).cumsum(0)
-        counts = (age.long() + 1).clamp_max(self._window)[..., None]
-        ends = torch.arange(self._window, len(totals), device=age.device)[:, None, None]
-        return (totals[self._window :] - totals.gather(0, (ends - counts).expand_as(vel_w))) / counts
+    def _motion(self) -> dict[str, Tensor]:
+        return dict(zip(self.motion, _Motion.apply(self._chain, self), strict=True))
 
     def rewind(self) -> None:
         """Cut the graph, and go on from where the last step ended."""
-        recent = torch.cat([self._recent_vel_w, self.motion["vel_w"]])[-self._window :]
-        self._recent_vel_w = recent.nan_to_num(0.0, 0.0, 0.0)
-        self.sim.rewind()
+        super().rewind()
         self._begin()
 
 

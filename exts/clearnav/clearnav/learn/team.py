@@ -69,7 +69,9 @@ def launched_team(device: str) -> Iterator[Team]:
 @contextmanager
 def local_team(meeting: Path, rank: int, size: int) -> Iterator[Team]:
     """Join the processes on this machine that meet at the same file."""
-    dist.init_process_group("gloo", store=dist.FileStore(str(meeting), size), rank=rank, world_size=size, timeout=PATIENCE)
+    dist.init_process_group(
+        "gloo", store=dist.FileStore(str(meeting), size), rank=rank, world_size=size, timeout=PATIENCE
+    )
     try:
         yield Team(rank, size)
     finally:
@@ -93,7 +95,9 @@ def start_team(size: int) -> Iterator[Team]:
             command = [sys.executable, "-m", "clearnav.learn.helper", str(meeting), str(rank), str(size)]
             # In a session of its own, a helper does not get the terminal's Ctrl-C.
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            helpers.append(stack.enter_context(subprocess.Popen(command, env=environment, start_new_session=True, **pipes)))
+            helpers.append(
+                stack.enter_context(subprocess.Popen(command, env=environment, start_new_session=True, **pipes))
+            )
         if not all(helper.stdout and helper.stdout.readline() for helper in helpers):
             raise InputError("a worker process failed to start: try --workers 1")
         with local_team(meeting, 0, size) as team:

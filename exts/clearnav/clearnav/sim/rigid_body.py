@@ -44,7 +44,9 @@ def _place(t: int, fleet: Fleet, craft: Rotorcraft) -> None:
     status = fleet.status[t, i]
     if status.age == 0:
         flight = fleet.flights[i, status.leg]
-        craft.rigid[i] = Rigid(flight.start_w, wp.quat_from_matrix(start_to_world(flight)), flight.velocity_w, wp.vec3())
+        craft.rigid[i] = Rigid(
+            flight.start_w, wp.quat_from_matrix(start_to_world(flight)), flight.velocity_w, wp.vec3()
+        )
         craft.drive[i] = hovering(craft.frame)
 
 

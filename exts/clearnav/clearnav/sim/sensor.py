@@ -8,8 +8,9 @@ import warp as wp
 from scipy.ndimage import gaussian_filter
 
 from clearnav.camera import Camera
-from clearnav.sim.depth import LANES, VECTORISED, Run, in_range
+from clearnav.sim.depth import in_range
 from clearnav.sim.fleet import Fleet
+from clearnav.sim.lanes import LANES, VECTORISED, Run
 from clearnav.sim.settings import Plant
 
 wp.set_module_options(VECTORISED)
@@ -75,9 +76,13 @@ def sensor_launch(
     if frames_per_step == 1 and not (plant.depth_noise[1] or plant.depth_holes[1] or plant.depth_latency[1]):
         return None
     optics, device = Optics(), images.device
-    noise, patches = (wp.array(each.reshape(PATTERN, -1, LANES), Run, device=device) for each in _patterns(camera.width))
+    noise, patches = (
+        wp.array(each.reshape(PATTERN, -1, LANES), Run, device=device) for each in _patterns(camera.width)
+    )
     optics.noise, optics.patches, optics.frames_per_step, optics.dt = noise, patches, frames_per_step, dt
     optics.near, optics.far = camera.near, camera.far
     kept = math.floor(plant.depth_latency[1] / dt + 0.5) + math.ceil(1 / frames_per_step)
     recent = wp.zeros((len(images), kept, *images.shape[1:]), Run, device=device)
-    return wp.launch(_sense, images.shape[:2], [0, fleet, vehicles, optics, recent, images], device=device, record_cmd=True)
+    return wp.launch(
+        _sense, images.shape[:2], [0, fleet, vehicles, optics, recent, images], device=device, record_cmd=True
+    )

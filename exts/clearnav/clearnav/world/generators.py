@@ -146,9 +146,10 @@ def draw_course(rng: np.random.Generator, generator: Generator, starts: int, cel
         away = np.linalg.norm(nodes - goal_w, axis=1)
         # Nearly all flights are long, and begin at the heights that people fly at.
         wanted = (away > np.where(rng.random(len(nodes)) < 0.2, 1.0, 6.0)) & (away < 16) & (nodes[:, 2] < 3.2)
-        moving = [shape for shape in scene.shapes if shape.motion.rate]
-        nodes = nodes[wanted][(distances(moving, nodes[wanted]) > 2.5).all(0)][:starts]
+        nodes = nodes[wanted][(distances(scene.movers, nodes[wanted]) > 2.5).all(0)][:starts]
         if len(nodes) == starts and away.max() > 6:
-            turn = np.where(rng.random(starts) < 0.15, rng.uniform(-math.pi, math.pi, starts), rng.normal(0, 0.3, starts))
+            turn = np.where(
+                rng.random(starts) < 0.15, rng.uniform(-math.pi, math.pi, starts), rng.normal(0, 0.3, starts)
+            )
             return Course(scene, goal_w, nodes, bearings(nodes, goal_w) + turn, route)
     raise InputError(f"a vehicle of radius {radius} m found no way to the goal in 100 scenes: is it too large?")

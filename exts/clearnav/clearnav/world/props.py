@@ -78,6 +78,11 @@ def _arch_mesh(variant: int) -> Mesh:
     return Mesh(vertices[used], faces)
 
 
+def meshes() -> list[Mesh]:
+    """Every mesh that a prop can have."""
+    return [make(variant) for make in (_tree_mesh, _arch_mesh) for variant in range(VARIANTS)]
+
+
 def tree(rng: np.random.Generator, x: float, y: float, height: float) -> Shape:
     return instance(_tree_mesh(int(rng.integers(VARIANTS))), (x, y, 0), _yaw(rng), rng.uniform(0.7, 1.3))
 

@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from clearnav.errors import InputError
-from clearnav.world.scene import STILL, Scene, Vec3
+from clearnav.world.scene import Scene, Vec3
 from clearnav.world.solids import FAR, Solid, enclosure_surface, pack, surface_of
 
 wp.set_module_options({"enable_backward": False})
@@ -36,7 +36,9 @@ class Route:
 
 
 @wp.kernel
-def _enclose(distance: wp.array3d[float], origin: wp.vec3, cell: float, low: wp.vec3, high: wp.vec3, cap: float) -> None:
+def _enclose(
+    distance: wp.array3d[float], origin: wp.vec3, cell: float, low: wp.vec3, high: wp.vec3, cap: float
+) -> None:
     i, j, k = wp.tid()
     point = origin + wp.vec3(float(i), float(j), float(k)) * cell
     distance[i, j, k] = wp.min(enclosure_surface(low, high, point).distance, cap)
@@ -81,7 +83,9 @@ def _sweep(arrival: wp.array[float], step: wp.array[float], stale: wp.array[wp.u
         changed = int(0)
         for i in range(1, shape[0] - 1):
             for j in range(1, shape[1] - 1):
-                line = wp.where(corner & 1, shape[0] - 1 - i, i) * slab + wp.where(corner & 2, shape[1] - 1 - j, j) * row
+                line = (
+                    wp.where(corner & 1, shape[0] - 1 - i, i) * slab + wp.where(corner & 2, shape[1] - 1 - j, j) * row
+                )
                 for k in range(1, row - 1):
                     n = line + wp.where(corner & 4, row - 1 - k, k)
                     if stale[n] == wp.uint8(0):
@@ -117,7 +121,7 @@ def solve(scene: Scene, goal_w: Vec3, cell: float, radius: float) -> Route:
     field = wp.empty(shape, float, device="cpu")
     grid = [field, wp.vec3(origin), cell]
     wp.launch(_enclose, shape, [*grid, *map(wp.vec3, scene.enclosure), shut + MARGIN], device="cpu")
-    solids = wp.array(pack([shape for shape in scene.shapes if shape.motion == STILL], "cpu"), Solid, device="cpu")
+    solids = wp.array(pack(scene.fixtures, "cpu"), Solid, device="cpu")
     wp.launch(_carve, len(solids), [*grid, solids, shut + MARGIN], device="cpu")
     distance = field.numpy()
 

@@ -115,6 +115,15 @@ class Scene:
     ceiling: bool = True
 
     @property
+    def fixtures(self) -> list[Shape]:
+        """The shapes that stand still."""
+        return [shape for shape in self.shapes if shape.motion == STILL]
+
+    @property
+    def movers(self) -> list[Shape]:
+        return [shape for shape in self.shapes if shape.motion != STILL]
+
+    @property
     def enclosure(self) -> tuple[Vec3, Vec3]:
         """Opposite corners of the box whose inside faces can be seen and hit."""
         top = self.high[2] if self.ceiling else OPEN

@@ -28,6 +28,7 @@ class Solid:
     scale: float
     mesh: wp.uint64
     triangles: int
+    first_packet: int  # of its mesh in a bank, which sets it
     velocity: wp.vec3
     sine: wp.vec3
     cosine: wp.vec3
@@ -64,7 +65,7 @@ def pack(shapes: Sequence[Shape], device: str) -> np.ndarray:
 def _record(shape: Shape, device: str) -> tuple:
     (x, y, z), motion = shape.half, shape.motion
     reach = x if shape.kind == Kind.SPHERE else (x * x + y * y + z * z) ** 0.5
-    mesh = (mesh_id(shape.mesh, device), len(shape.mesh.faces)) if shape.mesh else (0, 0)
+    mesh = (mesh_id(shape.mesh, device), len(shape.mesh.faces), 0) if shape.mesh else (0, 0, 0)
     path = (motion.velocity, motion.sine, motion.cosine, motion.rate, motion.spin)
     return (shape.centre, reach, shape.half, shape.kind, shape.rotation, motion != STILL, shape.scale, *mesh, *path)
 

@@ -1,0 +1,122 @@
+"""Flying a suite's flights in Isaac Lab."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import gymnasium
+import numpy as np
+import torch
+from isaaclab.app import launch_simulation
+from isaaclab_tasks.utils import resolve_task_config
+
+from clearnav.evaluate.flights import RESULT, Conditions, act, results_of
+from clearnav.evaluate.suites import Scenario
+from clearnav.policy import Policy
+from clearnav.world.course import Course
+from clearnav_tasks import TASK
+from clearnav_tasks.config import NavigateEnvCfg
+from clearnav_tasks.mission import Mission
+
+VEHICLES = {"cpu": 24, "cuda": 512}
+"""How many fly at once. Each is rendered until the last has finished, which a CPU can ill afford."""
+MOST_SCENES = 400
+"""In one world, whose farthest scenes must stay where float32 is fine enough."""
+
+
+def configure(device: str, physics: str | None = None, renderer: str | None = None) -> NavigateEnvCfg:
+    """The task's config with these presets, or else the defaults."""
+    chosen = [f"{kind}={name}" for kind, name in {"physics": physics, "renderer": renderer}.items() if name]
+    config, _ = resolve_task_config(TASK, None, overrides=chosen)
+    config.sim.device, config.seed = device, 0
+    return config
+
+
+@contextmanager
+def launched(config: NavigateEnvCfg) -> Iterator[None]:
+    """Run what the config needs, without a window. Isaac Sim ends the process on the way out."""
+    with launch_simulation(config, {"device": config.sim.device}):
+        yield
+
+
+def share_out(flights: np.ndarray, moving: Sequence[bool], vehicles: int) -> list[list[int]]:
+    """The numbers of each vehicle's flights, so that all finish at about the same time.
+
+    A scene that is `moving` gets a vehicle to itself.
+    """
+    seconds = 1 + np.linalg.norm(flights["goal_w"] - flights["start_w"], axis=1) / flights["speed"]
+    still = np.flatnonzero(~np.array(moving)[flights["slot"]])
+    # More vehicles would only wait for the longest flight.
+    count = min(vehicles, int(seconds[still].sum() / seconds.max()) + 1) if len(still) else 0
+    shares: list[list[int]] = [[] for _ in range(count)]
+    loads = np.zeros(count)
+    for number in still[np.argsort(-seconds[still], kind="stable")]:
+        shares[loads.argmin()].append(number)
+        loads[loads.argmin()] += seconds[number]
+    shares += [list(np.flatnonzero(flights["slot"] == slot)) for slot in np.flatnonzero(moving)]
+    return [share for share in shares if share]
+
+
+def fly_in_isaac_lab(
+    config: NavigateEnvCfg,
+    policy: Policy,
+    courses: list[Course],
+    flights: np.ndarray,
+    conditions: Conditions,
+    advance: Callable[[int], object] = lambda flights: None,
+) -> np.ndarray:
+    """A `RESULT` record for each flight. Call it while `launched`."""
+    assert conditions.vehicle
+    moving = [bool(course.scene.movers) for course in courses]
+    shares = share_out(flights, moving, VEHICLES[config.sim.device.partition(":")[0]])
+    # A vehicle that has finished goes round its flights again, unscored.
+    legs = flights[np.array([np.resize(share, max(2, *map(len, shares))) for share in shares])]
+    mission = Mission(courses, legs, policy.camera, policy.control_hz, conditions.vehicle, conditions.plant)
+    results, hidden = np.zeros(len(flights), RESULT), np.zeros((len(shares), policy.hidden_size), np.float32)
+    with gymnasium.make(TASK, cfg=config.copy(), mission=mission).unwrapped as env:
+        seen, _ = env.reset()
+        while any(shares):
+            action, hidden = act(policy, *(seen[name].cpu().numpy() for name in ("policy", "state", "goal")), hidden)
+            seen, _, terminated, truncated, _ = env.step(torch.from_numpy(action))
+            ended = np.flatnonzero((terminated | truncated).cpu())
+            hidden[ended] = 0
+            for vehicle, result in zip(ended, results_of(env.flying)[ended], strict=True):
+                if shares[vehicle]:
+                    results[shares[vehicle].pop(0)] = result
+                    advance(1)
+    return results
+
+
+def fly_suite(
+    config: NavigateEnvCfg,
+    policy: Policy,
+    scenarios: Sequence[Scenario],
+    flights: int,
+    conditions: Conditions,
+    advance: Callable[[float], object] = lambda share: None,
+) -> dict[str, np.ndarray]:
+    """The `RESULT` records of the flights that `clearnav eval` flies. Call it while `launched`."""
+    courses: list[Course] = []
+    plans = []
+    for scenario in scenarios:
+        own, plan = scenario.build(0, flights, conditions.plant)
+        plan["slot"] += len(courses)
+        courses += own
+        plans.append(plan)
+    plan = np.concatenate(plans)
+    results = np.zeros(len(plan), RESULT)
+    # Movers slow the physics of every vehicle in their world, so their scenes get worlds of their own.
+    moving = np.array([bool(course.scene.movers) for course in courses])
+    for group in (np.flatnonzero(~moving), np.flatnonzero(moving)):
+        for slots in np.split(group, range(MOST_SCENES, len(group), MOST_SCENES)) if len(group) else ():
+            chosen = np.isin(plan["slot"], slots)
+            part = plan[chosen]
+            part["slot"] = np.searchsorted(slots, part["slot"])
+            results[chosen] = fly_in_isaac_lab(
+                config,
+                policy,
+                [courses[slot] for slot in slots],
+                part,
+                conditions,
+                lambda done: advance(done / len(plan)),
+            )
+    return dict(zip((scenario.name for scenario in scenarios), np.split(results, len(scenarios)), strict=True))
