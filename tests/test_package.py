@@ -59,7 +59,7 @@ def test_every_kernel_compiles_for_cuda(tmp_path):
     modules = [
         each
         for each in map(importlib.import_module, names)
-        if any(isinstance(x, wp.Kernel) for x in vars(each).values())
+        if any(isinstance(x, wp.Kernel) and x.module.name == each.__name__ for x in vars(each).values())
     ]
     assert len(modules) >= 6
     for module in modules:

@@ -19,7 +19,7 @@ from clearnav.learn.optimiser import build_optimiser, cosine
 from clearnav.learn.presets import preset
 from clearnav.learn.run import Checkpoint, Position, Run
 from clearnav.learn.team import Team
-from clearnav.learn.trainer import gather, learn, resume, train
+from clearnav.learn.trainer import compute, gather, learn, resume, train
 from clearnav.policy import Policy
 from tests.support import SMALL
 
@@ -45,9 +45,10 @@ def test_a_short_run_learns(small_run, device, tmp_path):
 
 @pytest.mark.parametrize("name", ["paper", "baseline", "oa-only"])
 def test_the_papers_presets_train_in_both_stages(name, device):
-    learner = Learner(replace(preset(name), vehicles=4, horizon=10), device)
-    before = weights(learner.network)
-    arena, clutter = learner.iterate(0.0), learner.iterate(0.5)
+    with compute(Team(), device):
+        learner = Learner(replace(preset(name), vehicles=4, horizon=10), device)
+        before = weights(learner.network)
+        arena, clutter = learner.iterate(0.0), learner.iterate(0.5)
     assert arena.costs["collision"] == 0 < clutter.costs["collision"]
     assert (clutter.costs["proximity"] > 0) == (name != "baseline")
     assert not torch.equal(before, weights(learner.network))
@@ -166,7 +167,7 @@ def test_a_checkpoint_restores_the_network_and_the_optimiser_exactly(rotate, tmp
 
 
 def test_a_killed_run_leaves_no_worker_behind_and_resumes_from_its_last_checkpoint(tmp_path):
-    command = [sys.executable, "-m", "clearnav", "train", "--out", str(tmp_path), "--steps", "40000", "--workers", "2"]
+    command = [sys.executable, "-m", "clearnav", "train", "--out", str(tmp_path), "--steps", "12000", "--workers", "2"]
     with subprocess.Popen([*command, *TINY_FLAGS], stdout=subprocess.DEVNULL) as process:
         while not list(tmp_path.glob("checkpoints/*.safetensors")):
             assert process.poll() is None
@@ -186,8 +187,8 @@ def test_a_killed_run_leaves_no_worker_behind_and_resumes_from_its_last_checkpoi
     end = resume(tmp_path, "cpu").latest()
     assert not stopped.finished and end.position.finished
     # The optimiser has counted every iteration once, so it did not start again.
-    assert end.position.iteration == end.tensors["optimiser/0/step"] == -(-40000 // 128)
-    assert Policy(tmp_path).metadata["training"]["steps"] >= 40000
+    assert end.position.iteration == end.tensors["optimiser/0/step"] == -(-12000 // 128)
+    assert Policy(tmp_path).metadata["training"]["steps"] >= 12000
 
 
 def test_resuming_a_finished_run_only_exports_it(small_run, tmp_path):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 import warp as wp
-from isaaclab.assets import AssetBaseCfg, RigidObjectCfg, RigidObjectCollectionCfg
+from isaaclab.assets import AssetBaseCfg, RigidObjectCfg
 from isaaclab.envs import DirectRLEnv
 from isaaclab.sensors import CameraCfg
 from isaaclab.sim import MultiUsdFileCfg, UsdFileCfg
@@ -23,7 +23,7 @@ from clearnav.learn.objective import weighted_terms
 from clearnav.learn.rollout import Recording, view
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.fleet import Fleet
-from clearnav.sim.flight import Outcome
+from clearnav.sim.flight import ENDS, Outcome
 from clearnav.sim.rigid_body import RotorSimulator, substeps
 from clearnav.world.scene import rotation
 from clearnav.world.solids import Solid, centre_at, pack, rotation_at
@@ -125,8 +125,8 @@ class NavigateEnv(DirectRLEnv):
             cfg.scene.traffic = AssetBaseCfg(
                 prim_path=MOVERS_PATH, spawn=MultiUsdFileCfg(usd_path=files, random_choice=False)
             )
-            bodies = {f"mover_{k}": RigidObjectCfg(prim_path=f"{MOVERS_PATH}/mover_{k}") for k in range(len(movers[0]))}
-            cfg.scene.movers = RigidObjectCollectionCfg(rigid_objects=bodies)
+            for k in range(len(movers[0])):
+                setattr(cfg.scene, f"mover_{k}", RigidObjectCfg(prim_path=f"{MOVERS_PATH}/mover_{k}"))
 
     def _read_state(self) -> None:
         data = self.scene["vehicle"].data
@@ -143,7 +143,8 @@ class NavigateEnv(DirectRLEnv):
             poses = wp.empty(self._movers.shape, wp.transform, device=self.flying.device)
             inputs = [self.flying.fleet, self._movers, self._origin_w, self.flying.dt, share, poses]
             wp.launch(_pose_movers, poses.shape, inputs, device=self.flying.device)
-            self.scene["movers"].write_body_pose_to_sim_index(body_poses=poses)
+            for k, pose in enumerate(view(poses).unbind(1)):
+                self.scene[f"mover_{k}"].write_root_pose_to_sim_index(root_pose=pose.contiguous())
 
     def _pre_physics_step(self, actions: torch.Tensor) -> None:
         view(self.flying.fleet.action)[0] = actions
@@ -165,7 +166,7 @@ class NavigateEnv(DirectRLEnv):
         self.flying.settle(0)
         self.extras["outcome"] = outcome = self._outcome.clone()
         ended = outcome[outcome != Outcome.FLYING]
-        self.extras["log"] = {f"flights/{end.name.lower()}": (ended == end).float() for end in list(Outcome)[1:]}
+        self.extras["log"] = {f"flights/{end.name.lower()}": (ended == end).float() for end in ENDS}
         return (outcome == Outcome.SUCCESS) | (outcome == Outcome.COLLISION), outcome == Outcome.TIMEOUT
 
     def _get_rewards(self) -> torch.Tensor:

@@ -1,7 +1,9 @@
 """Flying a suite's flights in Isaac Lab."""
 
+import io
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import gymnasium
 import numpy as np
@@ -38,6 +40,13 @@ def launched(config: NavigateEnvCfg) -> Iterator[None]:
         yield
 
 
+def make(config: NavigateEnvCfg, mission: Mission) -> gymnasium.Env:
+    """The environment, without Isaac Lab's account of building it. Call it while `launched`."""
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        return gymnasium.make(TASK, cfg=config.copy(), mission=mission).unwrapped
+
+
 def share_out(flights: np.ndarray, moving: Sequence[bool], vehicles: int) -> list[list[int]]:
     """The numbers of each vehicle's flights, so that all finish at about the same time.
 
@@ -72,7 +81,7 @@ def fly_in_isaac_lab(
     legs = flights[np.array([np.resize(share, max(2, *map(len, shares))) for share in shares])]
     mission = Mission(courses, legs, policy.camera, policy.control_hz, conditions.vehicle, conditions.plant)
     results, hidden = np.zeros(len(flights), RESULT), np.zeros((len(shares), policy.hidden_size), np.float32)
-    with gymnasium.make(TASK, cfg=config.copy(), mission=mission).unwrapped as env:
+    with make(config, mission) as env:
         seen, _ = env.reset()
         while any(shares):
             action, hidden = act(policy, *(seen[name].cpu().numpy() for name in ("policy", "state", "goal")), hidden)

@@ -12,6 +12,7 @@ VERBS = {
     "demo": ("clearnav.cli.demo", "fly a policy and write a video of it"),
     "train": ("clearnav.cli.train", "train a policy, export it and print its score"),
     "eval": ("clearnav.cli.evaluate", "fly policies through a suite"),
+    "validate": ("clearnav.cli.validate", "fly the same flights in Isaac Lab, and compare"),
     "export": ("clearnav.cli.export", "write a policy's ONNX file, checked against its network"),
     "bench": ("clearnav.cli.bench", "measure how fast this machine renders and trains"),
 }

@@ -75,11 +75,13 @@ def read_settings(defaults: TrainConfig, arguments: list[str]) -> TrainConfig:
         with contextlib.redirect_stderr(complaint):
             markers = (tyro.conf.FlagConversionOff,)
             return tyro.cli(TrainConfig, default=defaults, args=arguments, prog="clearnav train", config=markers)
-    except ValidationError as error:
-        raise InputError(describe(error)) from error
     except SystemExit as stop:
         if not stop.code:
             raise
+        cause: BaseException | None = stop
+        while cause := cause and cause.__context__:
+            if isinstance(cause, ValidationError):
+                raise InputError(describe(cause)) from None
         # tyro draws a box round its message, and rules its advice off below it.
         message = re.sub(r"\x1b\[[0-9;]*m", "", complaint.getvalue()).partition("\n")[2]
         raise InputError(re.split("─{3}", message)[0].replace("│", " ")) from None

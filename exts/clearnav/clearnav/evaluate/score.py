@@ -11,15 +11,14 @@ from clearnav.evaluate import suites
 from clearnav.evaluate.flights import POINT_MASS, Conditions, fly_suite
 from clearnav.policy import Policy
 from clearnav.sim.device import resolve_device
-from clearnav.sim.flight import Outcome
+from clearnav.sim.flight import ENDS, Outcome
 
 FORMAT = 1
 
 
 def summarise(results: np.ndarray) -> dict[str, Any]:
     """Rates in per cent, and the mean over flights of path length over duration."""
-    ends = (Outcome.SUCCESS, Outcome.COLLISION, Outcome.TIMEOUT)
-    rates = {f"{end.name.lower()}_pct": 100 * float(np.mean(results["outcome"] == end)) for end in ends}
+    rates = {f"{end.name.lower()}_pct": 100 * float(np.mean(results["outcome"] == end)) for end in ENDS}
     return {"flights": len(results), **rates, "mean_speed": float(np.mean(results["path"] / results["seconds"]))}
 
 
@@ -33,6 +32,15 @@ def score(policy: str, suite: str, backend: dict[str, str], results: dict[str, n
         **summarise(np.concatenate(list(results.values()))),
         "scenarios": [{"name": name, **summarise(flights)} for name, flights in results.items()],
     }
+
+
+def drop(before: dict[str, np.ndarray], after: dict[str, np.ndarray]) -> dict[str, float]:
+    """How many points of success the same flights lost, and Agresti and Min's 95 % interval for paired proportions."""
+    was, now = (np.concatenate(list(results.values()))["outcome"] == Outcome.SUCCESS for results in (before, after))
+    lost, gained, count = int((was & ~now).sum()) + 0.5, int((now & ~was).sum()) + 0.5, len(was) + 2
+    middle, spread = (lost - gained) / count, 1.96 * (lost + gained - (lost - gained) ** 2 / count) ** 0.5 / count
+    low, high = max(middle - spread, -1), min(middle + spread, 1)
+    return {"points": 100 * (lost - gained) / len(was), "low": 100 * low, "high": 100 * high}
 
 
 def evaluate(

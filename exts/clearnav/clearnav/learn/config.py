@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 from clearnav.camera import Camera
 from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Positive, Rules, Share
 
-DEFAULT_MINUTES = 5.0
+DEFAULT_MINUTES = 3.0
 Size = Annotated[int, Field(ge=1, le=4096)]
 
 
@@ -104,7 +104,7 @@ class Curriculum:
     route_cell: Annotated[float, Field(ge=0.1, le=1)] = 0.4
     """Of the time-of-arrival grid, m."""
     steps_per_scene: Annotated[int, Field(ge=100)] = 4000
-    """A new scene is made after this many steps."""
+    """A new scene is made after this many steps, but no more than two in an iteration."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -114,7 +114,7 @@ class TrainConfig:
     preset: str = "default"
     """Where the other defaults come from: default, paper, baseline or oa-only."""
     minutes: Positive | None = None
-    """Wall time of learning; 5 if there is no step budget."""
+    """Wall time of learning; 3 if there is no step budget."""
     steps: Annotated[int, Field(ge=1)] | None = None
     """Control steps, over all vehicles. Without --minutes, the same seed and workers give the same weights."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -124,6 +124,8 @@ class TrainConfig:
     horizon: Annotated[int, Field(ge=2, le=2000)] = 32
     """Steps of each rollout, and so of back-propagation."""
     control_hz: Annotated[float, Field(ge=5, le=500)] = 20.0
+    cuda_graph: bool = True
+    """On CUDA, capture each rollout. Turn it off for a term or network of your own that waits for the GPU."""
     camera: Camera = field(default_factory=Camera)
     shrink: Size = 2
     """Training renders this many times fewer pixels along each side than the camera has."""

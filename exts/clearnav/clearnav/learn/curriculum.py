@@ -1,6 +1,7 @@
 """A steady supply of fresh scenes and flights: the empty arena first, then clutter."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,11 +9,14 @@ from clearnav.learn.config import TrainConfig
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.flight import draw_flights
 from clearnav.world import generators, props
+from clearnav.world.course import Course
 from clearnav.world.route import grid_shape
 
 OPEN_SCENES = 12
 """New flights begin in the newest this many scenes."""
 SLOTS = 32
+MOST_NEW_SCENES = 2
+"""In one iteration, so that making them keeps up with any number of vehicles."""
 STARTS = 128
 LEGS = 4
 """Flights planned for each vehicle in one rollout. A vehicle that ends them all flies them again."""
@@ -26,24 +30,32 @@ class SceneSupply:
         grid = grid_shape(generators.LARGEST_STAGE, config.curriculum.route_cell)
         self.bank = SceneBank(SLOTS, generators.MOST_SHAPES, props.meshes(), grid, device)
         self._open: deque[np.ndarray] = deque(maxlen=OPEN_SCENES)
-        self._add(OPEN_SCENES if cluttered else 2, set())
+        self._ready: list[Course] = []
+        self._make(OPEN_SCENES if cluttered else 2)
+        self.renew(())
 
-    def _add(self, count: int, busy: set[int]) -> None:
-        config, plan = self._config, self._config.curriculum
-        taken = busy | {int(flights["slot"][0]) for flights in self._open}
+    def _make(self, count: int) -> None:
         generator = generators.clutter if self._cluttered else generators.arena
-        for slot in [slot for slot in range(SLOTS) if slot not in taken][:count]:
-            course = generators.draw_course(self._rng, generator, STARTS, plan.route_cell, config.plant.radius)
-            self.bank.put(slot, course.scene, course.route)
-            self._open.append(draw_flights(self._rng, config.plant, course, slot, plan.speeds, plan.time_limit))
+        cell, radius = self._config.curriculum.route_cell, self._config.plant.radius
+        while len(self._ready) < count:
+            self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))
 
-    def renew(self, present: np.ndarray, steps: int, cluttered: bool) -> None:
-        """Make the scenes that `steps` more steps have earned, sparing those of the `present` flights."""
-        self._credit += steps / self._config.curriculum.steps_per_scene
+    def prepare(self, steps: int, cluttered: bool) -> None:
+        """Make the scenes that `steps` more steps have earned, or a whole new set for a new stage. It needs no device."""
+        count, self._credit = divmod(self._credit + steps / self._config.curriculum.steps_per_scene, 1)
+        count = min(count, MOST_NEW_SCENES)
         if cluttered != self._cluttered:
-            self._cluttered, self._credit = cluttered, OPEN_SCENES
-        count, self._credit = divmod(self._credit, 1)
-        self._add(min(int(count), OPEN_SCENES), set(present["slot"].tolist()))
+            self._cluttered, self._ready, count = cluttered, [], OPEN_SCENES
+        self._make(int(count))
+
+    def renew(self, busy: Iterable[int]) -> None:
+        """Open the prepared scenes, in slots that are neither open nor `busy` with a vehicle."""
+        plant, plan = self._config.plant, self._config.curriculum
+        taken = {*busy, *(flights["slot"][0] for flights in self._open)}
+        for slot in [slot for slot in range(SLOTS) if slot not in taken][: len(self._ready)]:
+            course = self._ready.pop()
+            self.bank.put(slot, course.scene, course.route)
+            self._open.append(draw_flights(self._rng, plant, course, slot, plan.speeds, plan.time_limit))
 
     def draw(self, vehicles: int, legs: int = LEGS) -> np.ndarray:
         """(vehicles, legs) flights in the open scenes."""

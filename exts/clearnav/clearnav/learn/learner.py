@@ -8,11 +8,12 @@ from torch import Tensor
 
 from clearnav.learn.config import TrainConfig
 from clearnav.learn.curriculum import SceneSupply
+from clearnav.learn.graphs import Graphed
 from clearnav.learn.network import build_network
 from clearnav.learn.objective import OBSTACLE_TERMS, discounts, weighted_terms
 from clearnav.learn.optimiser import build_optimiser, cosine
 from clearnav.learn.rollout import Environment, roll_out
-from clearnav.sim.flight import Outcome
+from clearnav.sim.flight import ENDS, Outcome
 from clearnav.sim.simulator import Simulator
 from clearnav.world.course import Purpose, stream
 
@@ -67,40 +68,48 @@ class Learner:
         # All gradients lie in one tensor, with the statistics behind them, so that workers exchange one message.
         parameters = list(self.network.parameters())
         sizes = [weights.numel() for weights in parameters]
-        self._message = torch.zeros(sum(sizes) + len(self._terms) + len(Outcome) + 1, device=device)
+        self._message = torch.zeros(sum(sizes) + len(self._terms) + len(ENDS) + 1, device=device)
         self._gradient, self._statistics = self._message.tensor_split([sum(sizes)])
         for weights, gradient in zip(parameters, self._gradient.split(sizes), strict=True):
             weights.grad = gradient.view_as(weights)
+        self._weights, self._zero = torch.zeros(len(self._terms), device=device), torch.zeros((), device=device)
+        self._measure = Graphed(self.measure) if device != "cpu" and config.cuda_graph else self.measure
 
     def _cluttered(self, progress: float) -> bool:
         return progress >= self.config.curriculum.arena_share
 
-    def iterate(self, progress: float) -> Iteration:
-        """Roll out, cost, back-propagate and update, when `progress` of the run is done."""
-        objective, cluttered = self.config.objective, self._cluttered(progress)
-        flown, self._hidden = roll_out(self.network, self._env, self._hidden)
+    def measure(self) -> None:
+        """Roll out, cost and back-propagate. Nothing here waits for the device, so CUDA can replay it as a graph."""
+        objective = self.config.objective
+        flown, hidden = roll_out(self.network, self._env, self._hidden)
         discount = discounts(flown, objective)
-        costs = torch.stack(
-            [
-                weight * (discount * term(flown, objective)).mean()
-                if weight and (cluttered or name not in OBSTACLE_TERMS)
-                else discount.new_zeros(())
-                for name, (term, weight) in self._terms.items()
-            ]
-        )
+        means = [
+            (discount * term(flown, objective)).mean() if weight else self._zero
+            for term, weight in self._terms.values()
+        ]
+        costs = self._weights * torch.stack(means)
         self._gradient.zero_()
         costs.sum().backward()
 
-        ends = flown.outcome.flatten().bincount(minlength=len(Outcome)) * self._workers
+        ends = torch.stack([(flown.outcome == outcome).sum() for outcome in ENDS]) * self._workers
         self._statistics.copy_(torch.cat([costs, ends, flown.vel_w.norm(dim=-1).mean()[None]]).detach())
+        self._hidden.copy_(hidden)
+        self._env.rewind()
+
+    def iterate(self, progress: float) -> Iteration:
+        """Measure and update, when `progress` of the run is done."""
+        cluttered = self._cluttered(progress)
+        weights = [weight * (cluttered or name not in OBSTACLE_TERMS) for name, (_, weight) in self._terms.items()]
+        self._weights.copy_(torch.tensor(weights))
+        self._measure()
+        self.supply.prepare(self.sim.steps * self.sim.vehicles, cluttered)  # while a GPU is still measuring
         self._average(self._message)
         norm, rate = self._update(progress)
 
-        self._env.rewind()
-        self.supply.renew(self.sim.present_flights(), self.sim.steps * self.sim.vehicles, cluttered)
+        self.supply.renew(self.sim.present_flights()["slot"])
         self.sim.replan(self.supply.draw(self.sim.vehicles))
         *values, speed = self._statistics.tolist()
-        outcomes = {outcome: round(values[len(costs) + outcome]) for outcome in Outcome if outcome != Outcome.FLYING}
+        outcomes = dict(zip(ENDS, map(round, values[len(weights) :]), strict=True))
         return Iteration(dict(zip(self._terms, values, strict=False)), outcomes, speed, norm, rate)
 
     def _update(self, progress: float) -> tuple[float, float]:

@@ -18,7 +18,7 @@ NEAREST_GOAL = 0.5
 def pool_inverse_depth(depth: Tensor, grid: tuple[int, int], camera: Camera) -> Tensor:
     """Inverse depth of the nearest return in each cell: (N, 1, H, W) to (N, 1, rows, columns). No return is far."""
     (columns, rows), (height, width) = grid, depth.shape[2:]
-    inverse = depth.reciprocal().nan_to_num(0.0, 0.0, 0.0)
+    inverse = depth.reciprocal().nan_to_num_(0.0, 0.0, 0.0)
     inverse = inverse.reshape(-1, rows, height // rows, width).amax(2)
     inverse = inverse.reshape(-1, 1, rows, columns, width // columns).amax(4)
     return inverse.clamp(1 / camera.far, 1 / camera.near)
@@ -85,7 +85,7 @@ class PaperNetwork(nn.Module):
         return torch.cat([out[:, :3], math.tau * out[:, 3:].sigmoid() - math.pi], 1), hidden
 
 
-def _quadratic_forms() -> Tensor:
+def quadratic_forms() -> Tensor:
     """Takes the 16 products of a quaternion's w, x, y, z to the level heading (2) and the body's z axis (3).
 
     The heading is at right angles to the body's y axis, which undoes equation 6.
@@ -97,6 +97,12 @@ def _quadratic_forms() -> Tensor:
     forms[3, 2, 3], forms[3, 0, 1] = 2, -2
     forms[4] = torch.diag(torch.tensor([1.0, -1, -1, 1]))
     return forms.flatten(1).T.contiguous()
+
+
+def heading_and_up(attitude: Tensor, forms: Tensor) -> tuple[Tensor, Tensor]:
+    """The yaw (N, 1) and the body's z axis (N, 3) of quaternions, given the `quadratic_forms` on their device."""
+    axes = (attitude[:, :, None] * attitude[:, None]).flatten(1) @ forms
+    return torch.atan2(axes[:, 1:2], axes[:, :1] + 1e-12), axes[:, 2:]
 
 
 class HeadingNetwork(nn.Module):
@@ -113,19 +119,17 @@ class HeadingNetwork(nn.Module):
         super().__init__()
         self.config, self.camera, self.hidden_size = config, camera, config.width
         self.trunk = Trunk(config, 6, 5, normalise=False)
-        self.register_buffer("forms", _quadratic_forms(), persistent=False)
+        self.register_buffer("forms", quadratic_forms(), persistent=False)
         self.register_buffer("reach", torch.tensor([12.0, 12.0, 7.0, 0.8]), persistent=False)
         self.register_buffer("hover", torch.tensor([0.0, 0.0, GRAVITY, 0.0]), persistent=False)
 
     def forward(self, depth: Tensor, state: Tensor, goal: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        attitude, goal = state[:, :4].detach(), goal.detach()
-        axes = (attitude[:, :, None] * attitude[:, None]).flatten(1) @ self.forms
-        yaw = torch.atan2(axes[:, 1:2], axes[:, :1] + 1e-12)
+        (yaw, up_s), goal = heading_and_up(state[:, :4].detach(), self.forms), goal.detach()
         cos, sin, zero = yaw.cos(), yaw.sin(), torch.zeros_like(yaw)
         to_start = torch.cat([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], 1).reshape(-1, 3, 3)
         command_s, nearness = encode_goal(goal, self.config.goal_gain)
         # The factors here and below bring each input to a size of about 1.
-        vectors_h = torch.stack([axes[:, 2:] * 2, state[:, 4:] * 0.4, command_s * 0.4], 1) @ to_start
+        vectors_h = torch.stack([up_s * 2, state[:, 4:] * 0.4, command_s * 0.4], 1) @ to_start
         state_h, command_h = vectors_h.flatten(1).split(6, 1)
         goal_h = torch.cat([command_h, nearness, goal[:, 3:] * 0.2], 1)
         image = pool_inverse_depth(depth, self.config.grid, self.camera) * 3 - 0.8

@@ -104,7 +104,7 @@ class Environment(Recording):
 
     def _begin(self) -> None:
         self._chain = self.depth.new_empty(0).requires_grad_()
-        self._seen = self.state[0].clone(), self.goal[0].clone()
+        self._seen = self.state[0], self.goal[0]
 
     def observe(self, t: int) -> tuple[Tensor, Tensor, Tensor]:
         """Depth, state and goal at instant `t`, as in the policy's contract."""

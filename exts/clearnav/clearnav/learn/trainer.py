@@ -75,14 +75,16 @@ def gather(config: TrainConfig, device: str) -> AbstractContextManager[Team]:
 
 
 @contextmanager
-def _compute(team: Team, device: str) -> Iterator[None]:
+def compute(team: Team, device: str) -> Iterator[None]:
     """Set torch and Warp up for one worker, and put them back afterwards."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", team.size)), 1))
         if device != "cpu":
             # Warp and torch hand tensors back and forth, so they must queue their work in one order.
-            stack.enter_context(wp.ScopedStream(wp.stream_from_torch(torch.cuda.current_stream(device))))
+            stream = torch.cuda.Stream(device)
+            stack.enter_context(torch.cuda.stream(stream))
+            stack.enter_context(wp.ScopedStream(wp.stream_from_torch(stream)))
         yield
 
 
@@ -91,7 +93,7 @@ def learn(
 ) -> Iterator[tuple[Learner, Position, Iteration]]:
     """Iterate in step with the team until the budget is spent."""
     position = checkpoint.position if checkpoint else Position()
-    with _compute(team, device):
+    with compute(team, device):
         learner = Learner(config, device, team.rank, team.average, position.iteration, position.progress(config))
         if checkpoint:
             checkpoint.restore(learner.network, learner.optimiser)

@@ -115,10 +115,10 @@ class DepthCamera:
         self.depth = rows[:, :, :, : camera.width]
         """(count, 1, height, width), metres along the optical axis; 0 outside the camera's range."""
         # A core wants a whole image, to set each shape up once. A GPU wants as many threads as it can get.
-        band = band or (camera.height if bank.device == "cpu" else 1)
-        self._bands = math.ceil(camera.height / band)
+        self.band = band = band or (camera.height if bank.device == "cpu" else 1)
+        self.bands = math.ceil(camera.height / band)
         inputs = [bank.data, self.views, lens, band, self.runs]
-        self._launch = wp.launch(_render, (count, self._bands), inputs, device=bank.device, record_cmd=True)
+        self._launch = wp.launch(_render, (count, self.bands), inputs, device=bank.device, record_cmd=True)
         self.count = self._launched = count
         """How many of the views to draw."""
 
@@ -126,5 +126,5 @@ class DepthCamera:
         """Draw the first `count` views into `depth`."""
         if self.count != self._launched:
             self._launched = self.count
-            self._launch.set_dim((self.count, self._bands))
+            self._launch.set_dim((self.count, self.bands))
         self._launch.launch()

@@ -17,6 +17,9 @@ class Outcome(IntEnum):
     TIMEOUT = 3
 
 
+ENDS = (Outcome.SUCCESS, Outcome.COLLISION, Outcome.TIMEOUT)
+
+
 @wp.struct
 class Flight:
     slot: int  # its scene in the bank

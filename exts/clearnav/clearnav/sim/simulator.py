@@ -74,7 +74,7 @@ class Simulator:
         self._judge = self._record(referee.judge, *shared, bank.data, self.verdict)
         self._observe = self._record(motion.observe, *shared)
         self._aim = self._record(referee.aim, *shared, self._watched, self.camera.views)
-        self._sense = sensor_launch(plant, camera, self.dt, self.fleet, self._watched, self.camera.runs)
+        self._sense = sensor_launch(plant, self.dt, self.fleet, self._watched, self.camera)
         if self._differentiable:
             self._move_back = self._record(motion.move, *shared, self.motion, adjoint=True)
             self._observe_back = self._record(motion.observe, *shared, adjoint=True)
@@ -110,7 +110,7 @@ class Simulator:
             self._watched.assign(np.resize(vehicles.astype(np.int32), self.vehicles))
             self.camera.count = len(vehicles)
             if self._sense:
-                self._sense.set_dim((len(vehicles), self.camera.runs.shape[1]))
+                self._sense.set_dim((len(vehicles), self.camera.bands))
         self._run(t, self._aim)
         self.camera.render()
         self.sense(t)
