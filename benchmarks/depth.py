@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from clearnav.evaluate.speed import depth_speed, views_along_flights
 from clearnav.evaluate.suites import static, validation
 from clearnav.policy import Policy
-from clearnav.sim.depth import View
+from clearnav.sim.depth import VIEW
 from clearnav.sim.device import cores, resolve_device
 from clearnav.world import props
 from clearnav.world.scene import Mesh, Scene, instance
@@ -38,7 +38,7 @@ def as_scan(rng: np.random.Generator, room: Scene, triangles: int) -> Scene:
 def views_in(rng: np.random.Generator, scene: Scene, count: int) -> np.ndarray:
     """Nearly level views from free space."""
     eyes = rng.uniform(np.add(scene.low, 0.8), np.subtract(scene.high, 0.8), (10 * count, 3))
-    views = np.zeros(count, View.numpy_dtype())
+    views: np.ndarray = np.zeros(count, VIEW)
     views["pose_w"][:, :3] = eyes[distances(scene.shapes, eyes).min(0) > 0.4][:count]
     views["pose_w"][:, 3:] = Rotation.from_euler("ZYX", rng.normal(0, (3, 0.2, 0.2), (count, 3))).as_quat()
     return views

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from clearnav.evaluate import flights, suites
-from clearnav.evaluate.score import evaluate, summarise
+from clearnav.evaluate.score import drop, evaluate, summarise
 from clearnav.policy import Policy
 from clearnav.sim.flight import Outcome
+from clearnav.vehicle import Vehicle
 from tests.support import foreign_policy
 
 
@@ -53,3 +54,29 @@ def test_mean_speed_averages_each_flights_path_over_its_duration_failures_includ
         "timeout_pct": 25,
         "mean_speed": 3,
     }
+
+
+def test_the_shipped_policy_flies_with_rotors_delay_wind_and_a_real_sensor(device):
+    scored = evaluate(Policy(), flights=32, device=device, conditions=flights.Conditions(Vehicle(delay=0.04), wind=3))
+    assert scored["physics"] == "warp_rotors" and scored["success_pct"] > 96
+
+
+def test_rotors_fly_the_same_flights_as_the_point_mass():
+    scenario, rotors = suites.static()[0], flights.Conditions(Vehicle(), wind=2)
+    plain, real = (scenario.build(0, 16, plant)[1] for plant in (suites.PLANT, rotors.plant))
+    assert all(
+        np.array_equal(plain[name], real[name]) for name in ("start_w", "velocity_w", "heading", "speed", "seed")
+    )
+    assert np.linalg.norm(real["wind_w"], axis=1) == pytest.approx(2)
+
+
+def paired(both, lost, gained, neither):
+    ends = np.repeat([(1, 1), (1, 2), (3, 1), (2, 2)], [both, lost, gained, neither], axis=0)
+    return drop(*({"scenario": np.rec.fromarrays([column], names="outcome")} for column in ends.T))
+
+
+def test_the_drops_interval_covers_the_truth_19_times_in_20_and_is_never_empty():
+    assert paired(90, 7, 2, 1)["points"] == pytest.approx(5)
+    assert paired(72, 0, 0, 0) == pytest.approx({"points": 0, "low": -2.65, "high": 2.65}, abs=0.01)
+    drops = [paired(*counts) for counts in np.random.default_rng(0).multinomial(288, (0.9, 0.05, 0.02, 0.03), 1000)]
+    assert np.mean([each["low"] < 3 < each["high"] for each in drops]) == pytest.approx(0.95, abs=0.025)

@@ -33,7 +33,8 @@ def watched(learner, progress):
     seen.append(progress)
     weights = [each.flatten().tolist() for each in learner.network.parameters()]
     stages = [scene.high for scene in learner.supply.bank.scenes.values()]
-    Path(f"rank{os.environ['RANK']}.json").write_text(json.dumps({"weights": weights, "stages": stages, "seen": seen}))
+    report = {"weights": weights, "stages": stages, "seen": seen}
+    Path(f"rank{os.environ['RANK']}.json").write_text(json.dumps(report))
     return result
 
 Learner.iterate = watched
@@ -53,7 +54,9 @@ def torchrun(folder, *arguments):
 
 
 def test_torchrun_ranks_keep_equal_weights_see_different_scenes_and_resume(tmp_path):
-    first, second = torchrun(tmp_path, *"--out run --steps 1280 --vehicles 16 --horizon 8 --network.width 8".split())
+    first, second = torchrun(
+        tmp_path, *["--out", "run", "--steps", "1280", "--vehicles", "16", "--horizon", "8", "--network.width", "8"]
+    )
     assert first["weights"] == second["weights"]
     assert not set(map(tuple, first["stages"])) & set(map(tuple, second["stages"]))
     run = Run(tmp_path / "run")

@@ -9,7 +9,7 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sensors import CameraCfg, ContactSensorCfg
 from isaaclab.sim import PinholeCameraCfg, SimulationCfg
 from isaaclab.utils import configclass
-from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
+from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonCollisionPipelineCfg
 from isaaclab_newton.renderers import NewtonWarpRendererCfg
 from isaaclab_physx.physics import PhysxCfg
 from isaaclab_physx.renderers import IsaacRtxRendererCfg
@@ -20,10 +20,18 @@ HAS_ISAAC_SIM = find_spec("isaacsim") is not None
 
 
 @configclass
+class VehicleContactsCfg(NewtonCollisionPipelineCfg):
+    include_static_kinematic_pairs: bool = False
+    """Moving obstacles pass through the scenery and each other. Their contacts would crowd out the vehicle's."""
+
+
+@configclass
 class PhysicsPresets(PresetCfg):
     isaacsim_physx: PhysxCfg = PhysxCfg()
     # MuJoCo's own contacts would make every mesh convex.
-    newton_mjwarp: NewtonCfg = NewtonCfg(solver_cfg=MJWarpSolverCfg(use_mujoco_contacts=False, njmax=64, nconmax=16))
+    newton_mjwarp: NewtonCfg = NewtonCfg(
+        solver_cfg=MJWarpSolverCfg(use_mujoco_contacts=False, njmax=128, nconmax=32), collision_cfg=VehicleContactsCfg()
+    )
     default: PhysxCfg | NewtonCfg = isaacsim_physx if HAS_ISAAC_SIM else newton_mjwarp
 
 
@@ -64,7 +72,7 @@ class NavigateEnvCfg(DirectRLEnvCfg):
     decimation = 1
     episode_length_s = 30.0
     action_space = 4
-    observation_space = 1
+    observation_space: int | list[int] = 1
     num_rerenders_on_reset = 1
     ui_window_class_type = None
     sim: SimulationCfg = SimulationCfg(

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import warp as wp
 from isaaclab.assets import AssetBaseCfg, RigidObjectCfg
@@ -94,7 +93,8 @@ class NavigateEnv(DirectRLEnv):
             wp.zeros(self.num_envs, wp.vec3, device=device),
             wp.zeros(self.num_envs, device=device),
         )
-        self._movers = wp.array(np.array([pack(own, device) for own in movers]), Solid, device=device) if most else None
+        solids = pack([shape for own in movers for shape in own], device).reshape(len(movers), most)
+        self._movers = wp.array(solids, Solid, device=device) if most else None
         self._recording = Recording(self.flying, mission.objective) if mission.objective else None
         self._substep = 0
 

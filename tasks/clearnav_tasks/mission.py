@@ -50,7 +50,8 @@ def starting_point(policy: str) -> tuple[TrainConfig, nn.Module]:
 def training_mission(config: TrainConfig, vehicles: int, scenes: int, seed: int) -> Mission:
     """Flights through still scenes of the training families."""
     rng, plan, vehicle = stream(Purpose.TRAINING, seed), config.curriculum, Vehicle()
-    plant, courses, flights = plant_of(vehicle), [], []
+    plant, flights = plant_of(vehicle), []
+    courses: list[Course] = []
     while len(courses) < scenes:
         course = generators.draw_course(rng, generators.clutter, LEGS, plan.route_cell, config.plant.radius)
         if not course.scene.movers:

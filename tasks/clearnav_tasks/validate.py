@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -40,7 +41,7 @@ def launched(config: NavigateEnvCfg) -> Iterator[None]:
         yield
 
 
-def make(config: NavigateEnvCfg, mission: Mission) -> gymnasium.Env:
+def make(config: NavigateEnvCfg, mission: Mission) -> Any:
     """The environment, without Isaac Lab's account of building it. Call it while `launched`."""
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)

@@ -88,9 +88,10 @@ class Policy:
     def _read_camera(self) -> Camera:
         given = self.metadata["camera"]
         _require(given, ("width", "height", "hfov_deg", "position", "pitch_up_deg"), "camera")
-        known = {field.name: given[field.name] for field in fields(Camera) if field.name in given}
+        known: dict[str, Any] = {field.name: given[field.name] for field in fields(Camera) if field.name in given}
         try:
-            return Camera(**known | {"position": tuple(given["position"])})
+            known["position"] = tuple(known["position"])
+            return Camera(**known)
         except TypeError as error:
             raise InputError(f"its camera holds something other than numbers: {given}") from error
 

@@ -36,9 +36,7 @@ def main(arguments: list[str]) -> None:
     figures = depth_speed([course.scene for course in courses], views, device, options.seconds / 5)
     print(f"depth, 128 x 72          {figures['depth_frames_per_s']:12,.0f} frames/s")
     print(f"  one ray query a pixel  {figures['ray_query_frames_per_s']:12,.0f} frames/s")
-    print(
-        f"  {figures['depth_speedup']:.0f}x as fast; {figures['pixels_within_10_cm_pct']:.1f} % of pixels agree to 10 cm"
-    )
+    print("  {depth_speedup:.0f}x as fast; {pixels_within_10_cm_pct:.1f} % of pixels within 10 cm".format(**figures))
     figures["train_steps_per_s"] = train_speed(preset(), device, options.seconds)
     print(f"training, default preset {figures['train_steps_per_s']:12,.0f} steps/s")
     if options.json:

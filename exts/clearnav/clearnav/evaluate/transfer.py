@@ -40,9 +40,10 @@ def report(
     view = Table(*headers, title="The same flights in simpler simulators", title_justify="left", box=None)
     for name, reference in references.items():
         lost = drop(reference.results, flown.results)
-        scored[name] = other = score(policy, suite, reference.backend, reference.results) | {"drop": lost}
-        figures = "{success_pct:.1f}|{mean_speed:.2f}|{points:+.1f}|{low:+.1f} to {high:+.1f}".format(**other, **lost)
-        view.add_row(*reference.backend.values(), *figures.split("|"))
+        other = score(policy, suite, reference.backend, reference.results)
+        scored[name] = other | {"drop": lost}
+        figures = (f"{other['success_pct']:.1f}", f"{other['mean_speed']:.2f}", f"{lost['points']:+.1f}")
+        view.add_row(*reference.backend.values(), *figures, f"{lost['low']:+.1f} to {lost['high']:+.1f}")
     console.print(table(scored), "", view)
     if (failures := _failures(flown, references)).rows:
         console.print("", failures)

@@ -41,7 +41,7 @@ class SceneSupply:
             self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))
 
     def prepare(self, steps: int, cluttered: bool) -> None:
-        """Make the scenes that `steps` more steps have earned, or a whole new set for a new stage. It needs no device."""
+        """Make the scenes that `steps` more steps have earned, or a new stage's whole set, on the host."""
         count, self._credit = divmod(self._credit + steps / self._config.curriculum.steps_per_scene, 1)
         count = min(count, MOST_NEW_SCENES)
         if cluttered != self._cluttered:

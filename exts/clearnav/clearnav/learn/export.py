@@ -54,6 +54,7 @@ def export_network(
     model = program.model_proto
     graph = model.graph
     # The exporter's notes hold stack traces, and so the paths of the machine that it ran on.
+    part: Any
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
     model.ir_version = IR_VERSION
@@ -137,7 +138,7 @@ def network_of(exported: policy.Policy) -> nn.Module | None:
 
 
 def export(name: str | Path, out: str | Path) -> float | None:
-    """Export a run, or copy a policy file. Returns the difference from the network, or None if it holds none of ours."""
+    """Export a run, or copy a policy file. Returns the difference from its network, if it holds one of ours."""
     if Path(name, "config.json").is_file():
         return export_run(Run(name), out)
     exported = policy.Policy(name)

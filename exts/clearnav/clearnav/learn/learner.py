@@ -42,7 +42,7 @@ class Learner:
         iteration: int = 0,
         progress: float = 0.0,
     ) -> None:
-        """`average` replaces a tensor by its mean over the workers. A resumed run gives its `iteration` and `progress`."""
+        """`average` replaces a tensor by its mean over the workers. The last two are a resumed run's."""
         self.config, self._average, self._workers = config, average, config.workers or 1
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(config.seed)
@@ -63,7 +63,7 @@ class Learner:
             config.optimiser.gradient_decay,
         )
         self._env = Environment(self.sim, config.objective)
-        self._hidden = torch.zeros(vehicles, self.network.hidden_size, device=device)  # type: ignore[arg-type]
+        self._hidden = torch.zeros(vehicles, self.network.hidden_size, device=device)
 
         # All gradients lie in one tensor, with the statistics behind them, so that workers exchange one message.
         parameters = list(self.network.parameters())

@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -140,7 +141,7 @@ class HeadingNetwork(nn.Module):
         return torch.cat([(to_start * thrust_h[:, None]).sum(2), yaw], 1), hidden
 
 
-def resolve(name: str) -> object:
+def resolve(name: str) -> Any:
     """The object that a setting names as `module:name`."""
     try:
         return pkgutil.resolve_name(name)
@@ -150,6 +151,6 @@ def resolve(name: str) -> object:
         ) from error
 
 
-def build_network(config: NetworkConfig, camera: Camera) -> nn.Module:
+def build_network(config: NetworkConfig, camera: Camera) -> Any:
     """A module with a `hidden_size` that takes depth, state, goal and hidden to action and hidden."""
-    return resolve(config.factory)(config, camera)  # type: ignore[operator]
+    return resolve(config.factory)(config, camera)

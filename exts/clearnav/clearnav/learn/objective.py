@@ -162,7 +162,7 @@ def weighted_terms(config: Objective) -> dict[str, tuple[Term, float]]:
     """Our terms and the user's own, by name, each with its weight."""
     weights = asdict(config.weights)
     own: dict[str, tuple[Term, float]] = {term.__name__: (term, weights[term.__name__]) for term in TERMS}
-    return own | {name: (resolve(name), weight) for name, weight in config.extra}  # type: ignore[misc]
+    return own | {name: (resolve(name), weight) for name, weight in config.extra}
 
 
 def discounts(flown: Trajectory, config: Objective) -> Tensor:

@@ -28,7 +28,7 @@ class _Step(torch.autograd.Function):
         return chain.clone(), env.state[t + 1].clone(), env.goal[t + 1].clone()
 
     @staticmethod
-    def backward(ctx: Any, chain: Tensor, state: Tensor | None, goal: Tensor | None) -> tuple:  # type: ignore[override]
+    def backward(ctx: Any, chain: Tensor, state: Tensor | None, goal: Tensor | None) -> tuple:
         env, t = ctx.env, ctx.t
         for buffer, gradient in ((env.state_grad, state), (env.goal_grad, goal)):
             if gradient is not None:

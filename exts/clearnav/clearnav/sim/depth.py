@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import warp as wp
 
 from clearnav.camera import Camera
@@ -22,6 +23,9 @@ class View:
     pose_w: wp.transform
     slot: int
     time: float
+
+
+VIEW = np.dtype(View.numpy_dtype())
 
 
 @wp.func

@@ -49,7 +49,7 @@ def draw_flights(
 ) -> np.ndarray:
     """A `Flight` record for each start of the course."""
     count = len(course.starts_w)
-    flights = np.zeros(count, FLIGHT)
+    flights: np.ndarray = np.zeros(count, FLIGHT)
     flights["slot"], flights["goal_w"], flights["time_limit"] = slot, course.goal_w, time_limit
     flights["start_w"], flights["heading"] = course.starts_w, course.headings
     flights["velocity_w"] = rng.uniform(-0.5, 0.5, (count, 3))
@@ -59,5 +59,5 @@ def draw_flights(
     flights["wind_w"][:, :2] = (wind * [np.cos(angle), np.sin(angle)]).T
     flights["seed"] = rng.integers(2**30, size=count)
     for name in ("lag", "yaw_lag", "delay", "drag", "depth_noise", "depth_holes", "depth_latency"):
-        flights[name] = rng.uniform(*getattr(plant, name), count)
+        flights[name] = rng.uniform(*getattr(plant, name), size=count)
     return flights

@@ -1,7 +1,7 @@
 """What each kind of shape looks like along one ray, and the painting of runs of pixels with it.
 
-An image holds inverse depth while it is drawn, because that of a plane is linear in the pixel: a box or a triangle takes
-no division. Pixels go in runs of `LANES` without a branch, which the CPU compiler turns into vector instructions.
+An image holds inverse depth while it is drawn, because that of a plane is linear in the pixel: a box or a triangle
+takes no division. Pixels go in runs of `LANES` without a branch, which the CPU compiler turns into vector instructions.
 """
 
 from typing import Any

@@ -1,12 +1,14 @@
 """The differentiable point mass of equations 4 to 6."""
 
+from typing import TypeAlias
+
 import warp as wp
 
 from clearnav.frames import GRAVITY
 from clearnav.sim.flight import Flight
 from clearnav.sim.settings import QUEUE
 
-Queue = wp.types.matrix((QUEUE, 4), float)
+Queue: TypeAlias = wp.types.matrix((QUEUE, 4), float)
 TINY = wp.constant(1.0e-4)
 
 
@@ -35,7 +37,7 @@ def start_to_world(flight: Flight) -> wp.mat33:
 
 @wp.func
 def attitude(thrust: wp.vec3, yaw: float) -> wp.mat33:
-    """Equation 6: the body's axes, as columns. It is level without thrust, and unrolled with thrust along the heading."""
+    """Equation 6: the body's axes, as columns. No thrust is level, and thrust along the heading has no roll."""
     z = wp.vec3(0.0, 0.0, 1.0)
     if wp.length(thrust) > TINY:
         z = wp.normalize(thrust)

@@ -70,7 +70,7 @@ def _sense(
 
 
 def sensor_launch(plant: Plant, dt: float, fleet: Fleet, vehicles: wp.array, camera: DepthCamera) -> wp.Launch | None:
-    """A launch that spoils the camera's images of these vehicles in place, once each step; None if the sensor is perfect."""
+    """A launch that spoils the camera's images of these vehicles, once each step; None for a perfect sensor."""
     frames_per_step = min(plant.frame_rate * dt, 1.0) if plant.frame_rate else 1.0
     if frames_per_step == 1 and not (plant.depth_noise[1] or plant.depth_holes[1] or plant.depth_latency[1]):
         return None

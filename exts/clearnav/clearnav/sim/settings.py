@@ -26,7 +26,7 @@ Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
 
 @dataclass(frozen=True, config=STRICT)
 class Plant:
-    """The vehicle and its sensors. Each flight draws its own value from each band. The defaults are those of the suites."""
+    """The vehicle and its sensors, by default those of the suites. Each flight draws a value from each band."""
 
     radius: Positive = 0.25
     """Of the ball that collides, m."""

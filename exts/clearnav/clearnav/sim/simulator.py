@@ -105,7 +105,7 @@ class Simulator:
             launch.launch()
 
     def look(self, t: int, vehicles: np.ndarray | None = None) -> None:
-        """Render instant `t` into `camera.depth`: for these vehicles, in their order, or else for the same as before."""
+        """Render instant `t` into `camera.depth`: for these vehicles in this order, or else the same as before."""
         if vehicles is not None:
             self._watched.assign(np.resize(vehicles.astype(np.int32), self.vehicles))
             self.camera.count = len(vehicles)

@@ -1,8 +1,9 @@
 """Seeded generators of the scenes that policies train in, and of goals and starts in them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from clearnav.errors import InputError
 from clearnav.world import props
 from clearnav.world.course import Course, bearings
 from clearnav.world.route import solve
-from clearnav.world.scene import Motion, Scene, Shape, Vec3, box
+from clearnav.world.scene import Motion, Scene, Shape, Vec3, box, rotation
 from clearnav.world.solids import distances
 
 Generator = Callable[[np.random.Generator], tuple[Scene, Vec3]]
@@ -34,8 +35,8 @@ def _goal(rng: np.random.Generator, stage: Scene, spread: float) -> Vec3:
     return x, y, rng.uniform(0.9, min(stage.high[2] - 0.9, 3.0))
 
 
-def _furnish(rng: np.random.Generator, stage: Scene, places: np.ndarray, mix: dict[props.Maker, float]) -> list[Shape]:
-    """An obstacle at each place, of kinds in proportions that scatter about `mix`."""
+def _furnish(rng: np.random.Generator, stage: Scene, places: np.ndarray, mix: Mapping[Any, float]) -> list[Shape]:
+    """An obstacle at each place, made by the makers of `mix`, in proportions that scatter about its weights."""
     makers = list(mix)
     kinds = rng.choice(len(makers), len(places), p=rng.dirichlet(list(mix.values())))
     return [makers[kind](rng, x, y, stage.high[2]) for kind, (x, y) in zip(kinds, places.tolist(), strict=True)]
@@ -99,9 +100,9 @@ def rooms(rng: np.random.Generator) -> tuple[Scene, Vec3]:
     length, breadth = stage.high[axis], stage.high[1 - axis]
 
     def piece(across: float, ends: tuple[float, float], bottom: float) -> Shape:
-        order = slice(None, None, 1 if axis else -1)
-        (x, y), (width, depth) = (across, sum(ends) / 2)[order], (0.15, ends[1] - ends[0])[order]
-        return box((x, y, (height + bottom) / 2), (width, depth, height - bottom))
+        along, sides = sum(ends) / 2, (ends[1] - ends[0], 0.15, height - bottom)
+        x, y = (across, along) if axis else (along, across)
+        return box((x, y, (height + bottom) / 2), sides, rotation(axis * math.pi / 2))
 
     for across in np.arange(-breadth + rng.uniform(3, 6), breadth - 2, rng.uniform(5, 8)):
         at = -length

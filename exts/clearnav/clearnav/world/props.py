@@ -1,7 +1,6 @@
 """Random obstacles. Each maker takes a generator, a place on the floor and the stage's height."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -9,7 +8,6 @@ import trimesh
 
 from clearnav.world.scene import Mesh, Shape, box, cylinder, instance, rotation, sphere
 
-Maker = Callable[[np.random.Generator, float, float, float], Shape]
 VARIANTS = 12
 """How many different meshes there are of each kind."""
 
