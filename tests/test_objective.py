@@ -44,7 +44,7 @@ def test_each_term_has_a_weight_and_the_paper_uses_nine():
 
 def test_cruise_asks_for_forward_speed_until_near_the_goal():
     assert cost(objective.cruise, DEFAULT, speed=3, vel_b=(1, 5, 0)) == pytest.approx(1.5)
-    assert cost(objective.cruise, DEFAULT, speed=8, vel_b=(6, 0, 0)) == pytest.approx(1.5 / 2)
+    assert cost(objective.cruise, DEFAULT, speed=10, vel_b=(8, 0, 0)) == pytest.approx(1.5 / 2)
     assert cost(objective.cruise, DEFAULT, speed=3, vel_b=(4, 0, 0)) == 0
     assert cost(objective.cruise, DEFAULT, speed=3, goal_w=(1.4, 0, 0)) == 0
 

@@ -96,11 +96,19 @@ def _slabs(scene: Scene, side: float) -> list[trimesh.Trimesh]:
     return slabs
 
 
+def _surface(shape: Shape) -> trimesh.Trimesh:
+    """A triangle collides only from its front, and a user's mesh may face either way, so that gets both sides."""
+    mesh = tessellate(shape, DETAIL)
+    if shape.mesh:
+        mesh.faces = np.concatenate([mesh.faces, mesh.faces[:, ::-1]])
+    return mesh
+
+
 def write_scenery(path: Path, scenes: list[Scene], side: float) -> str:
     """One mesh for all that stands still in each scene."""
     stage, _ = _new(path)
     for number, (scene, origin) in enumerate(zip(scenes, plot_origins(len(scenes), side), strict=True)):
-        parts = _slabs(scene, side) + [tessellate(shape, DETAIL) for shape in scene.fixtures]
+        parts = _slabs(scene, side) + [_surface(shape) for shape in scene.fixtures]
         _add_mesh(stage, f"/Root/scene_{number}", trimesh.util.concatenate(parts), origin)
     stage.Save()
     return str(path)
@@ -112,6 +120,6 @@ def write_movers(path: Path, shapes: list[Shape]) -> str:
     for number, shape in enumerate(shapes):
         body = UsdGeom.Xform.Define(stage, f"/Root/mover_{number}").GetPrim()
         _add_body(body, 1.0, (1.0, 1.0, 1.0), kinematic=True)
-        _add_mesh(stage, f"{body.GetPath()}/shape", tessellate(replace(shape, centre=ZERO, rotation=UPRIGHT), DETAIL))
+        _add_mesh(stage, f"{body.GetPath()}/shape", _surface(replace(shape, centre=ZERO, rotation=UPRIGHT)))
     stage.Save()
     return str(path)

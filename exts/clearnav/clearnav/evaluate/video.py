@@ -138,10 +138,12 @@ def depth_view(depth: np.ndarray) -> Image.Image:
 class TrackView:
     """The scene from above, turned so that the goal lies to the right of the start."""
 
-    def __init__(self, course: Course, start_w: np.ndarray) -> None:
-        x, y = np.subtract(course.goal_w, start_w)[:2]
-        self._middle_w, self._size = (start_w + course.goal_w)[:2] / 2, np.array([SIDE, CHASE.height - DEPTH_HEIGHT])
-        self._to_pixels = np.array([[x, y], [y, -x]]) * 0.8 * SIDE / (x * x + y * y)
+    def __init__(self, course: Course, track_w: np.ndarray) -> None:
+        x, y = (course.goal_w - track_w[0])[:2]
+        turn, self._size = np.array([[x, y], [y, -x]]), np.array([SIDE, CHASE.height - DEPTH_HEIGHT])
+        points = np.vstack([track_w, course.goal_w])[:, :2] @ turn
+        scale = 0.8 / (np.ptp(points, axis=0) / self._size).max()
+        self._to_pixels, self._middle = turn * scale, (points.min(0) + points.max(0)) / 2 * scale
         self._map = Image.new("RGB", (SIDE, CHASE.height - DEPTH_HEIGHT), (246, 246, 242))
         pen = ImageDraw.Draw(self._map, "RGBA")
         for shape in course.scene.shapes:
@@ -150,7 +152,7 @@ class TrackView:
         pen.circle(self._pixels(np.array([course.goal_w]))[0], 6, outline=GOAL, width=3)
 
     def _pixels(self, points_w: np.ndarray) -> list[tuple[float, float]]:
-        return [(x, y) for x, y in (points_w[:, :2] - self._middle_w) @ self._to_pixels + self._size / 2]
+        return [(x, y) for x, y in points_w[:, :2] @ self._to_pixels - self._middle + self._size / 2]
 
     def draw(self, moments: list[Moment]) -> Image.Image:
         image, track = self._map.copy(), self._pixels(np.array([moment.pos_w for moment in moments]))
@@ -162,7 +164,7 @@ class TrackView:
 
 def frames(course: Course, moments: list[Moment], outcome: Outcome, hz: float) -> Iterator[Image.Image]:
     """A frame for each moment, and the last again for half a second with the outcome on it."""
-    chase, track, font = ChaseView(course), TrackView(course, moments[0].pos_w), ImageFont.load_default(15)
+    chase, track, font = ChaseView(course), TrackView(course, np.array([moment.pos_w for moment in moments])), ImageFont.load_default(15)
     for count, now in enumerate(moments, 1):
         frame = Image.new("RGB", SIZE)
         frame.paste(chase.draw(moments[:count]))

@@ -36,13 +36,13 @@ class Weights:
     """Of the cost terms (equation 9)."""
 
     progress: NonNegative = 4.0
-    overspeed: NonNegative = 0.5
-    collision: NonNegative = 13.0
+    overspeed: NonNegative = 0.25
+    collision: NonNegative = 18.0
     acceleration: NonNegative = 0.005
-    jerk: NonNegative = 0.0002
-    body_rate: NonNegative = 0.03
+    jerk: NonNegative = 0.0006
+    body_rate: NonNegative = 0.06
     heading: NonNegative = 2.0
-    proximity: NonNegative = 0.3
+    proximity: NonNegative = 0.15
     slip: NonNegative = 0.1
     cruise: NonNegative = 4.0
     """Not in the paper."""
@@ -59,9 +59,9 @@ class Objective:
     """Over which progress averages velocity, s."""
     braking: Positive | None = 8.0
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². None: it never slows."""
-    pace: Positive | None = 4.0
+    pace: Positive | None = 5.0
     """Progress and cruise are scaled down in proportion for commanded speeds above this, m/s. None: never."""
-    shell: NonNegative = 0.8
+    shell: NonNegative = 0.7
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     barrier: NonNegative = 3.0
     """β1 of equation 12."""
@@ -87,7 +87,7 @@ class Optimiser:
     """Largest gradient norm."""
     rotate: bool = True
     """Run AdamW in the eigenbasis of each weight matrix's gradients (SOAP), which learns more from each batch."""
-    gradient_decay: NonNegative = 0.92
+    gradient_decay: NonNegative = 0.6
     """Of the gradients of position and velocity, back through time, 1/s."""
 
 
@@ -121,7 +121,7 @@ class TrainConfig:
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     """Processes that share the vehicles. By default, one for each core."""
     vehicles: Annotated[int, Field(ge=1, le=65536)] = 128
-    horizon: Annotated[int, Field(ge=2, le=2000)] = 32
+    horizon: Annotated[int, Field(ge=2, le=2000)] = 40
     """Steps of each rollout, and so of back-propagation."""
     control_hz: Annotated[float, Field(ge=5, le=500)] = 20.0
     cuda_graph: bool = True
@@ -136,15 +136,15 @@ class TrainConfig:
     plant: Plant = field(
         default_factory=lambda: Plant(
             radius=0.3,
-            lag=(0.05, 0.15),
-            yaw_lag=(0.07, 0.2),
-            delay=(0.0, 0.07),
+            lag=(0.07, 0.17),
+            yaw_lag=(0.08, 0.3),
+            delay=(0.01, 0.11),
             drag=(0.0, 0.3),
             wind=(0.0, 3.0),
             gravity_sigma=0.6,
             depth_noise=(0.0, 0.006),
             depth_holes=(0.0, 0.15),
-            depth_latency=(0.0, 0.04),
+            depth_latency=(0.0, 0.07),
         )
     )
     rules: Rules = field(default_factory=lambda: Rules(linger=0.6, patience=1.5))
