@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from clearnav.cli import VERBS, main
+from clearnav.files import write_json
 from clearnav.learn.run import Run
 from clearnav.policy import find_policy
 from tests.support import foreign_policy
@@ -64,6 +66,16 @@ def test_eval_writes_the_first_policys_score_at_the_top(tmp_path, capsys):
     assert "[bold]x.onnx" in capsys.readouterr().out
 
 
+def test_a_link_or_a_pipe_is_written_through_and_not_replaced(tmp_path):
+    (tmp_path / "link.json").symlink_to("real.json")
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    for name in ("link.json", "pipe"):
+        write_json(tmp_path / name, [1])
+    assert json.loads((tmp_path / "real.json").read_text()) == json.loads(os.read(reader, 99)) == [1]
+    os.close(reader)
+
+
 def test_demo_writes_a_video_that_moves(capsys):
     assert main(["demo", "--speed", "6"]) == 0
     reader = imageio_ffmpeg.read_frames("demo.mp4")
@@ -101,6 +113,11 @@ def test_bench_writes_its_figures(tmp_path):
         ("train --plant.delay 0 9", "plant.delay can be at most"),
         ("train --camera.hfov-deg 200", "hfov_deg must be between"),
         ("train --camera.width 100", "multiple"),
+        ("train --vehicles 60000 --horizon 1000", "at most 2,000,000"),
+        ("eval --wind 3", "need --plant rotors"),
+        ("eval --plant rotors --delay 1", "delay can be at most 0.2 s"),
+        ("eval --plant rotors --wind -1", "wind must be"),
+        ("validate --min-success 101", "--min-success"),
         ("train --workers 3", "cannot share"),
         ("train --network.factory nowhere:Net", "cannot import 'nowhere:Net'"),
         ("train --network.convolutions 8 99 1", "leave nothing"),

@@ -191,6 +191,15 @@ def test_a_killed_run_leaves_no_worker_behind_and_resumes_from_its_last_checkpoi
     assert Policy(tmp_path).metadata["training"]["steps"] >= 12000
 
 
+def test_the_death_of_a_worker_is_reported():
+    with gather(replace(SMALL, workers=2), "cpu") as team:
+        team.share((replace(SMALL, workers=2, steps=10**6), None))
+        (helper,) = (child for child in psutil.Process().children() if "clearnav.learn.helper" in child.cmdline())
+        helper.kill()
+        with pytest.raises(InputError, match="worker process has stopped"):
+            team.average(torch.zeros(1))
+
+
 def test_resuming_a_finished_run_only_exports_it(small_run, tmp_path):
     run = Run(shutil.copytree(small_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("*.onnx")))
     assert resume(run.folder, "cpu").latest().position == small_run.latest().position

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -101,5 +102,7 @@ class Runner(OnPolicyRunner):
     def export_policy_to_onnx(self, path: str, filename: str = POLICY_FILE, verbose: bool = False) -> None:
         actor = self.alg.get_policy()
         facts = {"ppo_iterations": self.current_learning_iteration + 1, "fine_tuned": bool(self.env.cfg.policy)}
-        export_trained(copy.deepcopy(actor.network), actor.config, Path(path, filename), **facts)
+        # A fine-tuned policy keeps the ranges that it was first trained on.
+        config = actor.config if self.env.cfg.policy else replace(actor.config, plant=self.env.unwrapped.mission.plant)
+        export_trained(copy.deepcopy(actor.network), config, Path(path, filename), **facts)
         print(f"wrote {Path(path, filename)}")

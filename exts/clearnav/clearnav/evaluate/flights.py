@@ -58,11 +58,6 @@ def prepare(
     return make(bank, flights[:, None], policy.camera, policy.control_hz, conditions.plant, Rules())
 
 
-def check_count(flights: int) -> None:
-    if not 1 <= flights <= MOST_FLIGHTS:
-        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
-
-
 def act(policy: Policy, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`policy.act`, refusing an action that no simulator could follow."""
     action, hidden = policy.act(*inputs)
@@ -110,7 +105,8 @@ def fly_suite(
 
     `advance` is told each share of the work as it is done.
     """
-    check_count(flights)
+    if not 1 <= flights <= MOST_FLIGHTS:
+        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
     scenes = min(max(BATCH_PIXELS // (FLIGHTS_PER_SCENE * policy.camera.width * policy.camera.height), 1), 16)
     size = scenes * FLIGHTS_PER_SCENE
 

@@ -164,7 +164,11 @@ class TrackView:
 
 def frames(course: Course, moments: list[Moment], outcome: Outcome, hz: float) -> Iterator[Image.Image]:
     """A frame for each moment, and the last again for half a second with the outcome on it."""
-    chase, track, font = ChaseView(course), TrackView(course, np.array([moment.pos_w for moment in moments])), ImageFont.load_default(15)
+    chase, track, font = (
+        ChaseView(course),
+        TrackView(course, np.array([moment.pos_w for moment in moments])),
+        ImageFont.load_default(15),
+    )
     for count, now in enumerate(moments, 1):
         frame = Image.new("RGB", SIZE)
         frame.paste(chase.draw(moments[:count]))

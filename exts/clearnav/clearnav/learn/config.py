@@ -10,6 +10,8 @@ from clearnav.camera import Camera
 from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Positive, Rules, Share
 
 DEFAULT_MINUTES = 3.0
+MOST_STEPS = 2_000_000
+"""In one rollout, all of which stays in memory for the backward pass."""
 Size = Annotated[int, Field(ge=1, le=4096)]
 
 
@@ -157,6 +159,8 @@ class TrainConfig:
             raise ValueError(f"plant.delay can be at most {QUEUE} control steps, {QUEUE / self.control_hz:.3g} s")
         if self.workers and self.vehicles % self.workers:
             raise ValueError(f"{self.workers} workers cannot share {self.vehicles} vehicles equally")
+        if self.vehicles * self.horizon > MOST_STEPS * (self.workers or 1):
+            raise ValueError(f"vehicles times horizon can be at most {MOST_STEPS:,} for each of --workers")
         if self.curriculum.speeds[0] <= 0:
             raise ValueError("curriculum.speeds must be above 0")
 

@@ -40,7 +40,12 @@ class Team:
 
     def average(self, values: torch.Tensor) -> None:
         if self.size > 1:
-            dist.all_reduce(values)
+            try:
+                dist.all_reduce(values)
+            except RuntimeError as error:
+                raise InputError(
+                    "a worker process has stopped, perhaps for lack of memory: go on with --resume"
+                ) from error
             values.div_(self.size)
 
     def share(self, value: Any = None) -> Any:

@@ -48,11 +48,8 @@ class Simulator:
         self.constants = constants = Constants()
         for name in ("radius", "max_thrust", "velocity_noise", "attitude_noise"):
             setattr(constants, name, getattr(plant, name))
-        constants.goal_radius, constants.linger, constants.patience = (
-            rules.goal_radius,
-            rules.linger,
-            rules.patience or FAR,
-        )
+        constants.goal_radius, constants.linger = rules.goal_radius, rules.linger
+        constants.patience = rules.patience or FAR
         constants.dt, constants.fade = self.dt, math.exp(-(gradient_decay or 0) * self.dt)
         constants.restart = flights.shape[1] > 1
         constants.mount_b = wp.transform(camera.position, rotation(0, -math.radians(camera.pitch_up_deg)))
