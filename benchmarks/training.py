@@ -11,15 +11,19 @@ from clearnav.learn.config import TrainConfig
 from clearnav.learn.network import build_network
 from clearnav.learn.presets import preset
 from clearnav.learn.speed import train_speed
-from clearnav.learn.trainer import torch_device, with_workers
+from clearnav.learn.team import Team
+from clearnav.learn.trainer import compute, torch_device, with_workers
 from clearnav.policy import hover_inputs
-from clearnav.sim.device import cores
 
 SECONDS = 8.0
 
 
 def _network_share(config: TrainConfig, device: str) -> float:
-    torch.set_num_threads(max(cores() // (config.workers or 1), 1))
+    with compute(Team(size=config.workers or 1), device):
+        return _time_network(config, device)
+
+
+def _time_network(config: TrainConfig, device: str) -> float:
     network, vehicles = (
         build_network(config.network, config.camera).to(device),
         config.vehicles // (config.workers or 1),
@@ -55,11 +59,11 @@ def main() -> None:
     camera, network = replace(default.camera, width=32, height=24), replace(default.network, grid=(16, 12))
     small = replace(default, camera=camera, shrink=1, network=network)
     cases = {f"default, {count:,} vehicles": replace(default, vehicles=count) for count in (1, 16, 128, 1024, 4096)}
-    cases |= {f"default at 32 x 24, {count:,} vehicles": replace(small, vehicles=count) for count in (128, 256, 1024)}
+    cases |= {f"default at 32 x 24, {count:,} vehicles": replace(small, vehicles=count) for count in (128, 256)}
     cases |= {"default at 128 x 72": replace(default, shrink=1), "paper": paper}
     print("| training | steps/s |\n|---|--:|")
     for name, config in cases.items():
-        print(f"| {name} | {train_speed(config, device, SECONDS):,.0f} |", flush=True)
+        print(f"| {name} | {train_speed(config, device, SECONDS + config.vehicles / 200):,.0f} |", flush=True)
     print(f"| paper, its network alone | {network_speed(paper, device):,.0f} |")
 
 

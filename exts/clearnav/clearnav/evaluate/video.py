@@ -190,7 +190,9 @@ def check_video_name(out: Path) -> None:
 def write_video(out: Path, images: Iterator[Image.Image], hz: float) -> None:
     check_video_name(out)
     if out.suffix.lower() != ".mp4":
-        next(images).save(out, save_all=True, append_images=images, duration=round(1000 / hz), loop=0, quality=60)
+        next(images).save(
+            out, save_all=True, append_images=images, duration=round(1000 / hz), loop=0, quality=25, minimize_size=True
+        )
         return
     # An absolute name cannot be taken for one of ffmpeg's options or protocols.
     writer = imageio_ffmpeg.write_frames(str(out.resolve()), SIZE, fps=hz, output_params=["-preset", "veryfast"])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from clearnav.learn.config import TrainConfig
+from clearnav.learn.run import Position
 from clearnav.learn.trainer import gather, learn, torch_device, with_workers
 
 
@@ -13,5 +14,7 @@ def train_speed(config: TrainConfig, device: str, seconds: float) -> float:
     config = with_workers(replace(config, minutes=seconds / 60, steps=None, curriculum=curriculum), device)
     with gather(config, device) as team:
         team.share((config, None))
-        *_, position = (position for _, position, _ in learn(team, device, config, None))
-    return position.steps(config) / position.seconds
+        positions = [position for _, position, _ in learn(team, device, config, None)]
+    # The first iteration touches all its memory for the first time, so it counts only if it was the only one.
+    first, last = positions[0] if len(positions) > 1 else Position(), positions[-1]
+    return (last.steps(config) - first.steps(config)) / (last.seconds - first.seconds)

@@ -1,7 +1,9 @@
 """Training a run to the end of its budget, on all cores."""
 
+import ctypes
 import math
 import os
+import platform
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -74,9 +76,18 @@ def gather(config: TrainConfig, device: str) -> AbstractContextManager[Team]:
     return launched_team(device) if launched_size() else start_team(config.workers or 1)
 
 
+def _keep_freed_memory() -> None:
+    """Each iteration frees and allocates the same memory, which glibc would hand back and fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option, size in {trim_threshold: 2**31 - 1, mmap_threshold: 2**25}.items():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 @contextmanager
 def compute(team: Team, device: str) -> Iterator[None]:
     """Set torch and Warp up for one worker, and put them back afterwards."""
+    _keep_freed_memory()
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", team.size)), 1))
@@ -97,6 +108,7 @@ def learn(
         learner = Learner(config, device, team.rank, team.average, position.iteration, position.progress(config))
         if checkpoint:
             checkpoint.restore(learner.network, learner.optimiser)
+        team.average(torch.zeros(1, device=device))  # the clock starts when the last worker is ready
         began, skipped = time.perf_counter() - position.seconds, 0
         while not position.finished:
             iteration = learner.iterate(position.progress(config))
