@@ -190,8 +190,9 @@ def check_video_name(out: Path) -> None:
 def write_video(out: Path, images: Iterator[Image.Image], hz: float) -> None:
     check_video_name(out)
     if out.suffix.lower() != ".mp4":
+        # Every frame is a key frame, or WebP leaves ghosts of earlier ones on flat surfaces.
         next(images).save(
-            out, save_all=True, append_images=images, duration=round(1000 / hz), loop=0, quality=25, minimize_size=True
+            out, save_all=True, append_images=images, duration=round(1000 / hz), loop=0, quality=45, kmax=1
         )
         return
     # An absolute name cannot be taken for one of ffmpeg's options or protocols.
