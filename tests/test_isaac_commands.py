@@ -55,7 +55,7 @@ def test_validate_flies_the_same_flights_and_fails_below_the_threshold(tmp_path)
         < scored["point_mass"]["drop"]["high"]
     )
     page = (tmp_path / "v.html").read_text("utf-8")
-    assert "&lt;script&gt;" in page and "<script>" not in page and "collision at" in page
+    assert "&lt;script&gt;" in page and "<script>" not in page and "Flights that failed" in page
 
 
 def weights(policy):

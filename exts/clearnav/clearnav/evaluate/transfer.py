@@ -26,7 +26,7 @@ def _failures(flown: Flown, references: dict[str, Flown]) -> Table:
     for name in flown.results:
         ends = np.stack([each.results[name] for each in everywhere], 1)
         for number in np.flatnonzero((ends["outcome"] != Outcome.SUCCESS).any(1)):
-            cells = (f"{Outcome(end['outcome']).name.lower()} at {end['seconds']:.1f} s" for end in ends[number])
+            cells = (f"{Outcome(end['outcome']).name.lower()} {end['seconds']:.1f} s" for end in ends[number])
             view.add_row(name, str(number), *cells)
     return view
 
@@ -36,7 +36,7 @@ def report(
 ) -> float:
     """Print the comparison, and write it to the files given. Returns the success of `flown`, per cent."""
     scored, console = score(policy, suite, flown.backend, flown.results), Console(record=True)
-    headers = ("physics", "renderer", "success %", "speed m/s", "drop, points", "95 % interval")
+    headers = ("physics", "renderer", "success %", "m/s", "drop", "95 % interval")
     view = Table(*headers, title="The same flights in simpler simulators", title_justify="left", box=None)
     for name, reference in references.items():
         lost = drop(reference.results, flown.results)
