@@ -96,6 +96,7 @@ class NavigateEnv(DirectRLEnv):
         solids = pack([shape for own in movers for shape in own], device).reshape(len(movers), most)
         self._movers = wp.array(solids, Solid, device=device) if most else None
         self._recording = Recording(self.flying, mission.objective) if mission.objective else None
+        self._terms = list(weighted_terms(mission.objective).values()) if mission.objective else []
         self._substep = 0
 
     def _fit(self, cfg: NavigateEnvCfg) -> None:
@@ -173,7 +174,7 @@ class NavigateEnv(DirectRLEnv):
         cost = self.cfg.crash_cost * (self._outcome == Outcome.COLLISION)
         if self._recording and (objective := self.mission.objective):
             flown = self._recording.trajectory()
-            for term, weight in weighted_terms(objective).values():
+            for term, weight in self._terms:
                 cost += self.step_dt * weight * term(flown, objective)[0]
         (self._recording or self.flying).rewind()
         return -cost

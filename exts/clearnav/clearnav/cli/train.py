@@ -35,8 +35,12 @@ def main(arguments: list[str]) -> None:
         parser.error(
             "--resume takes the folder and all settings from the run: give only --device and --flights with it"
         )
-    if not 0 <= options.flights <= 100_000:
-        parser.error(f"--flights must be from 0 to 100,000, not {options.flights}")
+
+    from clearnav.evaluate.suites import MOST_FLIGHTS
+    from clearnav.policy import POLICY_FILE
+
+    if not 0 <= options.flights <= MOST_FLIGHTS:
+        parser.error(f"--flights must be from 0 to {MOST_FLIGHTS:,}, not {options.flights}")
 
     from clearnav.learn.trainer import resume, train
 
@@ -45,7 +49,7 @@ def main(arguments: list[str]) -> None:
     except ValidationError as error:
         raise InputError(describe(error)) from error
     if run:
-        print(f"wrote {run.folder / 'policy.onnx'}")
+        print(f"wrote {run.folder / POLICY_FILE}")
         if options.flights:
             score = [
                 f"--flights={options.flights}",
