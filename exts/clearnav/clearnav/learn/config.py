@@ -31,6 +31,8 @@ class NetworkConfig:
     """Of the three branches and the recurrent cell."""
     goal_gain: Positive = 1.5
     """Of the goal encoding's velocity command, 1/s."""
+    bfloat16: bool = False
+    """Train the depth branch in bfloat16: twice as fast for convolutions, on a processor that has the instructions."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -81,7 +81,9 @@ class Learner:
     def measure(self) -> None:
         """Roll out, cost and back-propagate. Nothing here waits for the device, so CUDA can replay it as a graph."""
         objective = self.config.objective
-        flown, hidden = roll_out(self.network, self._env, self._hidden)
+        # Weights that a network casts to bfloat16 are cached until the outermost of these contexts ends.
+        with torch.autocast(self._hidden.device.type, enabled=False):
+            flown, hidden = roll_out(self.network, self._env, self._hidden)
         discount = discounts(flown, objective)
         means = [
             (discount * term(flown, objective)).mean() if weight else self._zero

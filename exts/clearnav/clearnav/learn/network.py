@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -37,6 +38,7 @@ class Trunk(nn.Module):
 
     def __init__(self, config: NetworkConfig, state_size: int, goal_size: int, normalise: bool) -> None:
         super().__init__()
+        self.bfloat16 = config.bfloat16
         layers: list[nn.Module] = []
         channels, (columns, rows), width = 1, config.grid, config.width
         for out, kernel, stride in config.convolutions:
@@ -64,7 +66,9 @@ class Trunk(nn.Module):
             self.head.bias.zero_()
 
     def forward(self, image: Tensor, state: Tensor, goal: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.cell(self.join(self.depth(image) + self.state(state) + self.goal(goal)), hidden)
+        with torch.autocast(image.device.type, torch.bfloat16) if self.bfloat16 and self.training else nullcontext():
+            seen = self.depth(image)
+        hidden = self.cell(self.join(seen + self.state(state) + self.goal(goal)), hidden)
         return self.head(hidden), hidden
 
 
