@@ -13,6 +13,13 @@ VERBS = {
     "train": ("clearnav.cli.train", "train a policy, export it and print its score"),
     "eval": ("clearnav.cli.evaluate", "fly policies through a suite"),
     "validate": ("clearnav.cli.validate", "fly the same flights in Isaac Lab, and compare"),
+    "hil": ("clearnav_sim2real.cli.hil", "fly the bridge and an autopilot on a simulated vehicle"),
+    "fly": ("clearnav_sim2real.cli.fly", "fly a real vehicle over MAVLink"),
+    "report": ("clearnav.cli.report", "write an HTML page of scores or of a flight log, with a 3D replay"),
+    "fit": ("clearnav_sim2real.cli.fit", "write a vehicle file from a flight log"),
+    "scene": ("clearnav.cli.scene", "show what was understood of a scan"),
+    "sweep": ("clearnav.cli.sweep", "find how much disturbance a policy takes, and a speed limit"),
+    "ablate": ("clearnav.cli.ablate", "train with and without each of the paper's three terms, and compare"),
     "export": ("clearnav.cli.export", "write a policy's ONNX file, checked against its network"),
     "bench": ("clearnav.cli.bench", "measure how fast this machine renders and trains"),
 }
