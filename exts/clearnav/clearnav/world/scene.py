@@ -53,6 +53,8 @@ class Motion:
     cosine: Vec3 = ZERO
     rate: float = 0.0
     spin: float = 0.0
+    shuttle: tuple[float, float] = (0.0, 0.0)
+    """If not zero, the drift goes to and fro between two ends, this many seconds behind and ahead of its start."""
 
 
 STILL = Motion()

@@ -34,6 +34,7 @@ class Solid:
     cosine: wp.vec3
     rate: float
     spin: float
+    shuttle: wp.vec2
 
 
 @wp.struct
@@ -66,7 +67,7 @@ def _record(shape: Shape, device: str) -> tuple:
     (x, y, z), motion = shape.half, shape.motion
     reach = x if shape.kind == Kind.SPHERE else (x * x + y * y + z * z) ** 0.5
     mesh = (mesh_id(shape.mesh, device), len(shape.mesh.faces), 0) if shape.mesh else (0, 0, 0)
-    path = (motion.velocity, motion.sine, motion.cosine, motion.rate, motion.spin)
+    path = (motion.velocity, motion.sine, motion.cosine, motion.rate, motion.spin, motion.shuttle)
     return (shape.centre, reach, shape.half, shape.kind, shape.rotation, motion != STILL, shape.scale, *mesh, *path)
 
 
@@ -74,8 +75,10 @@ def _record(shape: Shape, device: str) -> tuple:
 def centre_at(solid: Solid, time: float) -> wp.vec3:
     if solid.moves == 0:
         return solid.centre
-    phase = solid.rate * time
-    return solid.centre + solid.velocity * time + solid.sine * wp.sin(phase) + solid.cosine * (wp.cos(phase) - 1.0)
+    phase, span, drift = solid.rate * time, solid.shuttle[0] + solid.shuttle[1], time
+    if span > 0.0:
+        drift = solid.shuttle[1] - wp.abs(wp.mod(time + solid.shuttle[0], 2.0 * span) - span)
+    return solid.centre + solid.velocity * drift + solid.sine * wp.sin(phase) + solid.cosine * (wp.cos(phase) - 1.0)
 
 
 @wp.func
@@ -158,6 +161,20 @@ def enclosure_surface(low: wp.vec3, high: wp.vec3, point_w: wp.vec3) -> Surface:
 def _distances(solids: wp.array[Solid], points: wp.array[wp.vec3], out: wp.array2d[float]) -> None:
     i, j = wp.tid()
     out[i, j] = surface_of(solids[i], points[j], 0.0, FAR).distance
+
+
+@wp.kernel
+def _tracks(solids: wp.array[Solid], times: wp.array[float], out: wp.array2d[wp.vec3]) -> None:
+    i, j = wp.tid()
+    out[i, j] = centre_at(solids[i], times[j])
+
+
+def tracks(shapes: Sequence[Shape], times: ArrayLike) -> np.ndarray:
+    """The centre of each shape at each time: (shapes, times, 3)."""
+    when = wp.array(np.asarray(times, np.float32), device="cpu")
+    out = wp.empty((len(shapes), len(when)), wp.vec3, device="cpu")
+    wp.launch(_tracks, out.shape, [wp.array(pack(shapes, "cpu"), Solid, device="cpu"), when, out], device="cpu")
+    return out.numpy()
 
 
 def distances(shapes: Sequence[Shape], points_w: ArrayLike) -> np.ndarray:
