@@ -203,7 +203,8 @@ class NavigateEnv(DirectRLEnv):
         """`policy` is the contract's depth. `critic` is privileged."""
         depth = view(self.flying.camera.depth)
         image = self.scene["camera"].data.output["distance_to_image_plane"].torch.permute(0, 3, 1, 2)
-        depth.copy_(image.where((image >= self.mission.camera.near) & (image <= self.mission.camera.far), 0.0))
+        lens = self.flying.camera.lens
+        depth.copy_(image.where((image >= lens.near) & (image <= lens.far), 0.0))
         self.flying.sense(0)
         self._locate()
         state, goal = view(self.flying.fleet.state)[0].clone(), view(self.flying.fleet.goal)[0].clone()

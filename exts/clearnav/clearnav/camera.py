@@ -43,3 +43,17 @@ class Camera:
     def shrunk(self, factor: int) -> "Camera":
         """The same view with `factor` times fewer pixels along each side."""
         return replace(self, width=self.width // factor, height=self.height // factor)
+
+    @property
+    def vfov_deg(self) -> float:
+        return math.degrees(2 * math.atan(self.height / 2 / self.focal))
+
+    def within_range_of(self, other: "Camera") -> "Camera":
+        """The same view, without the returns that `other` would not give."""
+        return replace(self, near=max(self.near, other.near), far=min(self.far, other.far))
+
+    def as_seen_by(self, wanted: "Camera") -> "Camera":
+        """This camera's mount with `wanted`'s pixels, and as much of `wanted`'s view and range as this one has."""
+        tallest = math.degrees(2 * math.atan(self.height / 2 / self.focal * wanted.width / wanted.height))
+        hfov_deg = min(wanted.hfov_deg, self.hfov_deg, round(tallest, 3))
+        return replace(self.within_range_of(wanted), width=wanted.width, height=wanted.height, hfov_deg=hfov_deg)

@@ -1,7 +1,6 @@
 """The vehicle as a rigid body with rotors, in place of the point mass. It is not differentiable."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -113,12 +112,13 @@ def _publish(t: int, fleet: Fleet, constants: Constants, craft: Rotorcraft, moti
 
 
 def plant_of(vehicle: Vehicle, wind: float = 0.0) -> Plant:
-    """What the vehicle and its sensors do beside having rotors, in a steady wind from any side."""
+    """The vehicle and its sensors as a point mass, in a steady wind from any side. Rotors make their own lag."""
     if not 0 <= wind <= 30:
         raise InputError(f"wind must be from 0 to 30 m/s, not {wind}")
-    names = ("delay", "drag", "depth_noise", "depth_holes", "depth_latency")
+    names = ("lag", "yaw_lag", "delay", "drag", "depth_noise", "depth_holes", "depth_latency")
     bands: dict[str, Any] = {name: (getattr(vehicle, name),) * 2 for name in names}
-    return replace(Plant(), radius=vehicle.radius, frame_rate=vehicle.frame_rate, wind=(wind, wind), **bands)
+    limits = {"radius": vehicle.radius, "max_thrust": vehicle.thrust_per_mass, "frame_rate": vehicle.frame_rate}
+    return Plant(wind=(wind, wind), **(bands | limits))
 
 
 def substeps(control_hz: float) -> int:
@@ -141,7 +141,7 @@ class RotorSimulator(Simulator):
     ) -> None:
         if flights["delay"].max() * control_hz > QUEUE + 1e-4:
             raise InputError(f"at {control_hz:g} Hz the delay can be at most {QUEUE / control_hz:.3g} s")
-        super().__init__(bank, flights, camera, control_hz, plant, rules, steps)
+        super().__init__(bank, flights, camera.within_range_of(vehicle.camera), control_hz, plant, rules, steps)
         self.craft = craft = Rotorcraft()
         craft.frame, craft.substeps = airframe_of(vehicle), substeps(control_hz)
         for name in ("rigid", "drive", "force_b", "torque_b"):
