@@ -88,7 +88,7 @@ def test_a_huge_grid_is_refused():
         solve(Scene(low=(-500, -500, 0), high=(500, 500, 50)), GOAL, 0.1, 0.3)
 
 
-@pytest.mark.parametrize("generator", [generators.arena, *generators.CLUTTER])
+@pytest.mark.parametrize("generator", [generators.arena, *generators.FAMILIES.values()])
 @settings(max_examples=3)
 @given(rngs)
 def test_every_training_start_is_clear_and_its_route_arrives(generator, rng):

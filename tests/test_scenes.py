@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from clearnav.evaluate import suites
-from clearnav.learn.config import TrainConfig
+from clearnav.learn.config import Families, TrainConfig
 from clearnav.learn.learner import Learner
 from clearnav.world import generators
 from clearnav.world.course import Purpose, stream
@@ -28,13 +28,13 @@ def centres(scenes):
 
 @given(strategies.integers(0, 2**32 - 1))
 def test_a_seed_decides_a_scene(seed):
-    first, again, other = (generators.clutter(np.random.default_rng(each)) for each in (seed, seed, seed + 1))
+    first, again, other = (Families().draw(np.random.default_rng(each)) for each in (seed, seed, seed + 1))
     assert first == again != other
 
 
 def test_clutter_has_every_kind_of_shape_and_the_arena_none():
     rng = np.random.default_rng(0)
-    scenes = [generators.clutter(rng)[0] for _ in range(60)]
+    scenes = [Families().draw(rng)[0] for _ in range(60)]
     shapes = [shape for scene in scenes for shape in scene.shapes]
     assert {shape.kind for shape in shapes} == set(Kind)
     assert any(shape.motion != STILL for shape in shapes)
@@ -46,7 +46,7 @@ def test_clutter_has_every_kind_of_shape_and_the_arena_none():
 @settings(max_examples=200)
 @given(rngs)
 def test_every_scene_fits_the_training_bank(rng):
-    scene, _ = generators.clutter(rng)
+    scene, _ = Families().draw(rng)
     assert len(scene.shapes) <= generators.MOST_SHAPES
     assert (np.subtract(scene.high, scene.low) <= generators.LARGEST_STAGE).all()
 

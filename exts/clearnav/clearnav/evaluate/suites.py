@@ -3,26 +3,24 @@
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from clearnav.errors import InputError
+from clearnav.evaluate.scenes import hard as hard_scenes
+from clearnav.evaluate.scenes import movers
+from clearnav.evaluate.scenes.blob import FLIGHTS_PER_SCENE, blob
+from clearnav.evaluate.scenes.movers import Lines, orbits, swings
 from clearnav.sim.flight import draw_flights
 from clearnav.sim.settings import Plant
-from clearnav.world.course import Course, Purpose, bearings, stream
-from clearnav.world.scene import Scene, Shape, box, rotation, sphere
-from clearnav.world.solids import distances
+from clearnav.world.course import Course, Purpose, stream
 
 FLIGHTS = 128
-FLIGHTS_PER_SCENE = 8
 MOST_FLIGHTS = 100_000
-TIME_LIMIT = 30.0
 PLANT = Plant()
-GOAL_W = (0.0, 0.0, 1.5)
-KEEP_OUT = 1.0
-"""No obstacle's surface is nearer than this to a start or the goal, m."""
 
 
 @dataclass(frozen=True)
@@ -32,40 +30,18 @@ class Scenario:
     """Makes one scene with `FLIGHTS_PER_SCENE` starts."""
     speeds: tuple[float, float]
     purpose: Purpose = Purpose.SUITE
+    time_limit: float = 30.0
+    seeded_as: str | None = None
+    """Scenarios that are seeded alike draw the same random numbers. By default each goes by its own name."""
 
     def build(self, first: int, count: int, plant: Plant = PLANT) -> tuple[list[Course], np.ndarray]:
         """Scenes `first` onwards, and `count` `Flight` records in them. A flight depends only on its number."""
         courses, flights = [], []
         for slot in range(math.ceil(count / FLIGHTS_PER_SCENE)):
-            rng = stream(self.purpose, zlib.crc32(self.name.encode()), first + slot)
+            rng = stream(self.purpose, zlib.crc32((self.seeded_as or self.name).encode()), first + slot)
             courses.append(self.draw_course(rng))
-            flights.append(draw_flights(rng, plant, courses[-1], slot, self.speeds, TIME_LIMIT))
+            flights.append(draw_flights(rng, plant, courses[-1], slot, self.speeds, self.time_limit))
         return courses, np.concatenate(flights)[:count]
-
-
-def _obstacle(rng: np.random.Generator, is_sphere: bool, sigma: float) -> Shape:
-    x, y = rng.normal(0, sigma, 2)
-    if is_sphere:
-        return sphere((x, y, rng.uniform(0.5, 3)), rng.uniform(0.6, 1.8))
-    tilt = math.radians(15)
-    turned = rotation(rng.uniform(-math.pi, math.pi), rng.uniform(-tilt, tilt), rng.uniform(-tilt, tilt))
-    # Long enough to meet both floor and ceiling at any tilt.
-    return box((x, y, 2.5), (rng.uniform(0.6, 1.2), rng.uniform(0.6, 1.2), 6.2), turned)
-
-
-def _blob(count: int, length: float, spheres: float, spread: tuple[float, float], rng: np.random.Generator) -> Course:
-    """A Gaussian blob of obstacles round the goal, and starts on a circle of diameter `length`."""
-    angles, heights = rng.uniform(-math.pi, math.pi, FLIGHTS_PER_SCENE), rng.uniform(1, 2, FLIGHTS_PER_SCENE)
-    starts_w = np.stack([length / 2 * np.cos(angles), length / 2 * np.sin(angles), heights], axis=1)
-    sigma, shapes = rng.uniform(*spread), []
-    pending = [i < round(spheres * count) for i in range(count)]
-    while pending:
-        drawn = [_obstacle(rng, is_sphere, sigma) for is_sphere in pending]
-        clear = distances(drawn, [*starts_w, GOAL_W]).min(1) >= KEEP_OUT
-        shapes += [shape for shape, kept in zip(drawn, clear, strict=True) if kept]
-        pending = [is_sphere for is_sphere, kept in zip(pending, clear, strict=True) if not kept]
-    headings = bearings(starts_w, GOAL_W) + rng.normal(0, 0.2, FLIGHTS_PER_SCENE)
-    return Course(Scene(tuple(shapes)), GOAL_W, starts_w, headings)
 
 
 def _static(
@@ -76,7 +52,7 @@ def _static(
     spheres: float = 0.33,
     spread: tuple[float, float] = (6, 7),
 ) -> Scenario:
-    return Scenario(name, partial(_blob, count, length, spheres, spread), speeds)
+    return Scenario(name, partial(blob, count, length, spheres, spread), speeds)
 
 
 def static() -> list[Scenario]:
@@ -103,6 +79,69 @@ def static() -> list[Scenario]:
     ]
 
 
+def matched() -> list[Scenario]:
+    """Table II: the scenes of four static scenarios, all commanded at 2 to 4 m/s."""
+    scenarios = {scenario.name: scenario for scenario in static()}
+    return [replace(scenarios[name], speeds=(2, 4)) for name in ("baseline", "sparse", "dense", "very_dense")]
+
+
+def _moving(name: str, count: int, paths: Any, **options: Any) -> Scenario:
+    return Scenario(name, partial(movers.traffic, count, paths, **options), (3, 6), time_limit=movers.TIME_LIMIT)
+
+
+def _across(speed: float) -> Lines:
+    return Lines(speed, run=14, across=True)
+
+
+def moving(apart: bool = True) -> list[Scenario]:
+    """The 11 scenarios at the top of Table III."""
+    scenario = partial(_moving, apart=apart)
+    return [
+        scenario("slow_drift", 10, Lines(0.5)),
+        scenario("crossing", 10, _across(2)),
+        scenario("orbiting", 12, orbits),
+        scenario("oscillating", 12, swings, spheres=0),
+        scenario("dense_swarm", 18, Lines(1.3)),
+        *(scenario(f"crossing_v{speed}", 10, _across(speed)) for speed in (1, 3, 4, 5)),
+        scenario("swarm_fast", 18, Lines(2.5)),
+        scenario("drift_fast", 10, Lines(2)),
+    ]
+
+
+def mixed(apart: bool = True) -> list[Scenario]:
+    """The five at its foot, with fixtures among the movers."""
+    scenario = partial(_moving, apart=apart)
+    return [
+        scenario("static_drift", 8, Lines(0.8), still=6),
+        scenario("static_crossing", 8, _across(2), still=6),
+        scenario("pillars_swarm", 10, Lines(1.5), still=10, still_spheres=0),
+        scenario("dense_mixed", 12, Lines(1.5), still=12),
+        scenario("static_orbit", 8, orbits, still=8),
+    ]
+
+
+def crossing(apart: bool = True) -> list[Scenario]:
+    """Table IV: the same crossing traffic at 1 to 5 m/s."""
+    return [
+        replace(_moving(f"speed_{speed}", 10, _across(speed), apart=apart, fastest=5), seeded_as="sweep")
+        for speed in range(1, 6)
+    ]
+
+
+def hard() -> list[Scenario]:
+    """What the paper leaves out."""
+    return [
+        Scenario("doorways", hard_scenes.doorways, (1.5, 3)),
+        Scenario("thin", hard_scenes.thin, (2, 4)),
+        Scenario("large", hard_scenes.large, (3, 6)),
+        Scenario("concave", hard_scenes.concave, (3, 6)),
+        Scenario("open_sky", hard_scenes.open_sky, (3, 6), time_limit=60),
+        Scenario("close_by", hard_scenes.close_by, (1, 4)),
+        Scenario("above", hard_scenes.above, (2, 4)),
+        Scenario("behind", hard_scenes.behind, (3, 6)),
+    ]
+
+
 def validation() -> list[Scenario]:
     """Held-out scenes of each training family. Tune on these, and leave the other suites for reporting."""
     from clearnav.world import generators  # loads trimesh, which the other suites can do without
@@ -110,14 +149,17 @@ def validation() -> list[Scenario]:
     draw = partial(generators.draw_course, starts=FLIGHTS_PER_SCENE, cell=0.4, radius=0.3)
     return [
         Scenario(family.__name__, partial(draw, generator=family), (1, 8), Purpose.VALIDATION)
-        for family in generators.CLUTTER
+        for family in generators.FAMILIES.values()
     ]
 
 
-SUITES = {"static": static, "validation": validation}
+SUITES: dict[str, Callable[..., list[Scenario]]] = {
+    each.__name__: each for each in (static, matched, moving, mixed, crossing, hard, validation)
+}
 
 
-def suite(name: str) -> list[Scenario]:
+def suite(name: str, apart: bool = True) -> list[Scenario]:
+    """`apart` keeps moving obstacles from passing through others."""
     if name not in SUITES:
         raise InputError(f"unknown suite {name!r}: choose from {', '.join(SUITES)}")
-    return SUITES[name]()
+    return SUITES[name](apart) if SUITES[name] in (moving, mixed, crossing) else SUITES[name]()

@@ -1,13 +1,17 @@
 """Everything that decides a training run. The defaults are the default preset."""
 
 from dataclasses import field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from clearnav.camera import Camera
 from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Positive, Rules, Share
+
+if TYPE_CHECKING:
+    from clearnav.world.scene import Scene, Vec3
 
 DEFAULT_MINUTES = 3.0
 MOST_STEPS = 2_000_000
@@ -96,9 +100,33 @@ class Optimiser:
 
 
 @dataclass(frozen=True, config=STRICT)
+class Families:
+    """How often the second stage draws each family of scenes, in proportion."""
+
+    scatter: NonNegative = 0.27
+    thickets: NonNegative = 0.36
+    forest: NonNegative = 0.1
+    yard: NonNegative = 0.1
+    rooms: NonNegative = 0.1
+    traffic: NonNegative = 0.07
+
+    def __post_init__(self) -> None:
+        if not any(vars(self).values()):
+            raise ValueError("at least one family needs a share above 0")
+
+    def draw(self, rng: np.random.Generator) -> "tuple[Scene, Vec3]":
+        """A scene of one of the families, and its goal."""
+        from clearnav.world.generators import FAMILIES  # loads Warp, which `--help` can do without
+
+        names, shares = zip(*vars(self).items(), strict=True)
+        return FAMILIES[names[rng.choice(len(names), p=np.divide(shares, sum(shares)))]](rng)
+
+
+@dataclass(frozen=True, config=STRICT)
 class Curriculum:
     """Where training flies."""
 
+    families: Families = field(default_factory=Families)
     arena_share: Share = 0.01
     """Of the run, spent in the empty arena without the collision and proximity terms."""
     speeds: Band = (0.5, 10.0)

@@ -35,7 +35,7 @@ class SceneSupply:
         self.renew(())
 
     def _make(self, count: int) -> None:
-        generator = generators.clutter if self._cluttered else generators.arena
+        generator = self._config.curriculum.families.draw if self._cluttered else generators.arena
         cell, radius = self._config.curriculum.route_cell, self._config.plant.radius
         while len(self._ready) < count:
             self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))

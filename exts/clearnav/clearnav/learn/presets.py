@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from clearnav.camera import Camera
 from clearnav.errors import InputError
-from clearnav.learn.config import Curriculum, NetworkConfig, Objective, Optimiser, TrainConfig, Weights
+from clearnav.learn.config import Curriculum, Families, NetworkConfig, Objective, Optimiser, TrainConfig, Weights
 from clearnav.sim.settings import Plant, Rules
 
 PAPER = TrainConfig(
@@ -46,7 +46,13 @@ PAPER = TrainConfig(
         look_ahead=0.4,
     ),
     optimiser=Optimiser(learning_rate=1e-3, final_share=0.5, clip=5.0, rotate=False, gradient_decay=0.92),
-    curriculum=Curriculum(arena_share=500 / 20_500, time_limit=30.0, route_cell=0.25, steps_per_scene=10_000),
+    curriculum=Curriculum(
+        families=Families(traffic=0.0),
+        arena_share=500 / 20_500,
+        time_limit=30.0,
+        route_cell=0.25,
+        steps_per_scene=10_000,
+    ),
     plant=Plant(radius=0.3, gravity_sigma=1.5),
     rules=Rules(),
 )

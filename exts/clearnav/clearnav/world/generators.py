@@ -129,12 +129,7 @@ def traffic(rng: np.random.Generator) -> tuple[Scene, Vec3]:
     return _clear(rng, stage, shapes, _goal(rng, stage, 0.6))
 
 
-CLUTTER: dict[Generator, float] = {scatter: 0.27, thickets: 0.36, forest: 0.1, yard: 0.1, rooms: 0.1, traffic: 0.07}
-"""The families of the second stage, and how often each is drawn."""
-
-
-def clutter(rng: np.random.Generator) -> tuple[Scene, Vec3]:
-    return list(CLUTTER)[rng.choice(len(CLUTTER), p=list(CLUTTER.values()))](rng)
+FAMILIES: dict[str, Generator] = {each.__name__: each for each in (scatter, thickets, forest, yard, rooms, traffic)}
 
 
 def draw_course(rng: np.random.Generator, generator: Generator, starts: int, cell: float, radius: float) -> Course:

@@ -1,0 +1,1 @@
+"""The scenes of the suites. Training never draws from these."""
