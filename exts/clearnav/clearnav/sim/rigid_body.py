@@ -50,6 +50,15 @@ def _place(t: int, fleet: Fleet, craft: Rotorcraft) -> None:
 
 
 @wp.func
+def loads(frame: Airframe, flight: Flight, body: Rigid, state: Drive) -> tuple[wp.vec3, wp.vec3]:
+    """The force and torque of the rotors and the air, in the body frame: all but nominal gravity."""
+    rotors = wrench(frame, state)
+    air_w = acceleration(flight, wp.vec3(), body.vel_w) + wp.vec3(0.0, 0.0, GRAVITY)
+    force_b = wp.vec3(0.0, 0.0, rotors[0]) + wp.quat_rotate_inv(body.rotation, air_w) * frame.mass
+    return force_b, wp.vec3(rotors[1], rotors[2], rotors[3])
+
+
+@wp.func
 def _push(t: int, i: int, substep: int, fleet: Fleet, constants: Constants, craft: Rotorcraft, flight: Flight) -> None:
     dt = constants.dt / float(craft.substeps)
     command = fleet.action[t, i]
@@ -60,10 +69,9 @@ def _push(t: int, i: int, substep: int, fleet: Fleet, constants: Constants, craf
     body = craft.rigid[i]
     thrust_w = start_to_world(flight) * wp.vec3(command[0], command[1], command[2])
     craft.drive[i] = drive(craft.frame, craft.drive[i], body, thrust_w, command[3] + flight.heading, dt)
-    rotors = wrench(craft.frame, craft.drive[i])
-    air_w = acceleration(flight, wp.vec3(), body.vel_w) + wp.vec3(0.0, 0.0, GRAVITY)
-    craft.force_b[i] = wp.vec3(0.0, 0.0, rotors[0]) + wp.quat_rotate_inv(body.rotation, air_w) * craft.frame.mass
-    craft.torque_b[i] = wp.vec3(rotors[1], rotors[2], rotors[3])
+    force_b, torque_b = loads(craft.frame, flight, body, craft.drive[i])
+    craft.force_b[i] = force_b
+    craft.torque_b[i] = torque_b
 
 
 @wp.kernel
@@ -74,7 +82,7 @@ def _push_once(substep: int, fleet: Fleet, constants: Constants, craft: Rotorcra
 
 
 @wp.func
-def _integrate(frame: Airframe, body: Rigid, force_b: wp.vec3, torque_b: wp.vec3, dt: float) -> Rigid:
+def integrate(frame: Airframe, body: Rigid, force_b: wp.vec3, torque_b: wp.vec3, dt: float) -> Rigid:
     """Newton's and Euler's equations, by semi-implicit Euler."""
     vel_w = body.vel_w + (wp.quat_rotate(body.rotation, force_b) / frame.mass - wp.vec3(0.0, 0.0, GRAVITY)) * dt
     gyroscopic_b = wp.cross(body.rate_b, wp.cw_mul(frame.inertia, body.rate_b))
@@ -91,7 +99,7 @@ def _fly(t: int, fleet: Fleet, constants: Constants, craft: Rotorcraft) -> None:
         dt = constants.dt / float(craft.substeps)
         for substep in range(craft.substeps):
             _push(t, i, substep, fleet, constants, craft, fleet.flights[i, status.leg])
-            craft.rigid[i] = _integrate(craft.frame, craft.rigid[i], craft.force_b[i], craft.torque_b[i], dt)
+            craft.rigid[i] = integrate(craft.frame, craft.rigid[i], craft.force_b[i], craft.torque_b[i], dt)
 
 
 @wp.kernel

@@ -95,13 +95,19 @@ def mix(frame: Airframe, thrust: float, torque_b: wp.vec3) -> wp.vec4:
 
 
 @wp.func
+def spin(frame: Airframe, speeds: wp.vec4, wanted: wp.vec4, dt: float) -> wp.vec4:
+    """The rotors' speeds after `dt` of chasing those wanted."""
+    return wp.lerp(wanted, speeds, wp.exp(-dt / frame.motor_lag))
+
+
+@wp.func
 def drive(frame: Airframe, state: Drive, body: Rigid, thrust_w: wp.vec3, yaw_w: float, dt: float) -> Drive:
     """The rotors after `dt` of following a command of thrust per mass and yaw."""
     error = _rate_setpoint(frame, body.rotation, thrust_w, yaw_w) - body.rate_b
     integral = wp.min(wp.max(state.integral + error * dt, wp.vec3(-INTEGRAL_LIMIT)), wp.vec3(INTEGRAL_LIMIT))
     torque_b = wp.cw_mul(frame.inertia, error * frame.rate_gain + integral * frame.rate_integral)
     wanted = _roots(mix(frame, frame.mass * wp.length(thrust_w), torque_b))
-    return Drive(wp.lerp(wanted, state.speeds, wp.exp(-dt / frame.motor_lag)), integral)
+    return Drive(spin(frame, state.speeds, wanted, dt), integral)
 
 
 @wp.func
