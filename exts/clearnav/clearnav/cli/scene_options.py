@@ -1,6 +1,7 @@
 """The options that name a user's own scene, which several verbs share."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,9 +44,12 @@ def scenario_of(options: argparse.Namespace, radius: float) -> "Scenario | None"
         return None
 
     from clearnav.evaluate.suites import FLIGHTS_PER_SCENE, Scenario
+    from clearnav.sim.device import resolve_device
     from clearnav.world.scan.courses import Courses
     from clearnav.world.scan.load import load_scan
 
+    resolve_device("cpu")
     courses = Courses(load_scan(source), radius)
     # The name seeds the flights, so it must not be the file's.
-    return Scenario("scan", lambda rng: courses.draw(rng, FLIGHTS_PER_SCENE), courses.scan.speeds)
+    draw = partial(courses.draw, starts=FLIGHTS_PER_SCENE)
+    return Scenario("scan", draw, courses.scan.speeds, time_limit=courses.time_limit)

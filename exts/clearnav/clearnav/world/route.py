@@ -1,12 +1,14 @@
 """The time-of-arrival field of a scene and goal (equation 8), solved by fast sweeping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import warp as wp
+from numpy.typing import ArrayLike
 
 from clearnav.errors import InputError
-from clearnav.world.scene import Scene, Vec3
+from clearnav.world.scene import Scene, Shape, Vec3
 from clearnav.world.solids import FAR, Solid, enclosure_surface, pack, surface_of
 
 wp.set_module_options({"enable_backward": False})
@@ -25,7 +27,7 @@ class Route:
     arrival: np.ndarray
     """(X, Y, Z), in metres of free space."""
     distance: np.ndarray
-    """(X, Y, Z), to the nearest still surface, m, capped at the radius plus `MARGIN`."""
+    """(X, Y, Z), to the nearest still surface, m, with a cap."""
     origin: np.ndarray
     """World position of node 0, 0, 0."""
     cell: float
@@ -112,25 +114,46 @@ def grid_shape(sides: Vec3, cell: float) -> tuple[int, ...]:
     return shape
 
 
+def carve(distance: np.ndarray, origin: np.ndarray, cell: float, shapes: Sequence[Shape], cap: float) -> None:
+    """Lower each node of a grid to its distance from the shapes, where that is under `cap`."""
+    field, solids = wp.array(distance, device="cpu", copy=False), wp.array(pack(shapes, "cpu"), Solid, device="cpu")
+    wp.launch(_carve, len(solids), [field, wp.vec3(origin), cell, solids, cap], device="cpu")
+
+
+def distance_grid(scene: Scene, cell: float, cap: float) -> tuple[np.ndarray, np.ndarray]:
+    """Distance to the nearest still surface at each node over the stage, capped; and the position of node 0, 0, 0."""
+    shape = grid_shape(np.subtract(scene.high, scene.low), cell)  # type: ignore[arg-type]
+    origin, distance = np.array(scene.low) - cell / 2, np.empty(shape, np.float32)
+    grid = [wp.array(distance, device="cpu", copy=False), wp.vec3(origin), cell]
+    wp.launch(_enclose, shape, [*grid, *map(wp.vec3, scene.enclosure), cap], device="cpu")
+    carve(distance, origin, cell, scene.fixtures, cap)
+    return distance, origin
+
+
+def shut_within(radius: float, cell: float) -> float:
+    """Nodes nearer than this to a surface are shut. It is at least half a cell, or thin walls would let a wave pass."""
+    return max(radius, 0.501 * cell)
+
+
+def corners_of(point_w: ArrayLike, origin: np.ndarray, cell: float, shape: tuple[int, ...]) -> np.ndarray:
+    """Indices (M, 3) of the nodes round a point, but for those on the grid's border or beyond it."""
+    corners = np.floor((point_w - origin) / cell).astype(int) + np.argwhere(np.ones((2, 2, 2)))
+    return corners[((corners > 0) & (corners < np.subtract(shape, 1))).all(1)]
+
+
 def solve(scene: Scene, goal_w: Vec3, cell: float, radius: float) -> Route:
     """Route a vehicle of `radius` to the goal, round the shapes that stand still."""
-    shape = grid_shape(np.subtract(scene.high, scene.low), cell)  # type: ignore[arg-type]
-    origin = np.array(scene.low) - cell / 2
-    # Nodes within half a cell of a surface are always shut, or the wave would pass through thin walls.
-    shut = max(radius, 0.501 * cell)
-    field = wp.empty(shape, float, device="cpu")
-    grid = [field, wp.vec3(origin), cell]
-    wp.launch(_enclose, shape, [*grid, *map(wp.vec3, scene.enclosure), shut + MARGIN], device="cpu")
-    solids = wp.array(pack(scene.fixtures, "cpu"), Solid, device="cpu")
-    wp.launch(_carve, len(solids), [*grid, solids, shut + MARGIN], device="cpu")
-    distance = field.numpy()
+    return solve_on(*distance_grid(scene, cell, shut_within(radius, cell) + MARGIN), cell, goal_w, radius)
 
-    speed = SLOWEST + (1 - SLOWEST) / MARGIN * np.maximum(distance - shut, 0)
+
+def solve_on(distance: np.ndarray, origin: np.ndarray, cell: float, goal_w: Vec3, radius: float) -> Route:
+    """As `solve`, on a `distance_grid` that many goals can share."""
+    shape, shut = distance.shape, shut_within(radius, cell)
+    speed = SLOWEST + (1 - SLOWEST) / MARGIN * np.clip(distance - shut, 0, MARGIN)
     step = np.where(distance < shut, np.float32(FAR), cell / speed)
     arrival = np.full(shape, FAR, np.float32)
     # The wave starts from the corners of the goal's cell, at their true distance.
-    corners = np.floor((goal_w - origin) / cell).astype(int) + np.argwhere(np.ones((2, 2, 2)))
-    corners = corners[((corners > 0) & (corners < np.subtract(shape, 1))).all(1)]
+    corners = corners_of(goal_w, origin, cell, shape)
     corners = corners[step[tuple(corners.T)] < FAR]
     arrival[tuple(corners.T)] = np.linalg.norm(origin + cell * corners - goal_w, axis=1)
 
