@@ -19,6 +19,7 @@ POLICY_FILE = "policy.onnx"
 """Its name in a run folder."""
 SHIPPED = Path(__file__).parent / "policies"
 MAX_BYTES = 2**30
+ACCELERATORS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
 
 
 def find_policy(name: str | Path = "default") -> Path:
@@ -45,18 +46,22 @@ def hover_inputs(camera: Camera, hidden_size: int, count: int) -> tuple[np.ndarr
 class Policy:
     """An ONNX policy that has been checked against the contract. `act` may be called from several threads."""
 
-    def __init__(self, name: str | Path = "default") -> None:
+    def __init__(self, name: str | Path = "default", accelerated: bool = False) -> None:
+        """If `accelerated`, it runs on TensorRT or CUDA where ONNX Runtime has them."""
         self.name, self.path = str(name), find_policy(name)
         if self.path.stat().st_size > MAX_BYTES:
             raise InputError(f"{self.path} is larger than the 1 GiB that a policy may be")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        present = [each for each in ACCELERATORS if accelerated and each in onnxruntime.get_available_providers()]
+        providers = [*present, "CPUExecutionProvider"]
         try:
             # Given bytes and not a path, the model cannot refer to other files.
-            self._session = onnxruntime.InferenceSession(self.path.read_bytes(), options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(self.path.read_bytes(), options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"{self.path} is not a whole, self-contained ONNX model: {error}") from error
+        self.provider: str = self._session.get_providers()[0]
         try:
             self.metadata = self._read_metadata()
             self.control_hz: float = self.metadata["control_hz"]

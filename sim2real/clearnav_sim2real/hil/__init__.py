@@ -1,0 +1,1 @@
+"""Hardware in the loop: a simulated vehicle, camera and pilot round an autopilot and the bridge."""
