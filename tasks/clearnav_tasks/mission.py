@@ -47,9 +47,11 @@ def starting_point(policy: str) -> tuple[TrainConfig, nn.Module]:
     return config, network
 
 
-def training_mission(config: TrainConfig, vehicles: int, scenes: int, seed: int) -> Mission:
+def training_mission(
+    config: TrainConfig, vehicles: int, scenes: int, seed: int, vehicle: Vehicle | None = None
+) -> Mission:
     """Flights through still scenes of the training families."""
-    rng, plan, vehicle = stream(Purpose.TRAINING, seed), config.curriculum, Vehicle()
+    rng, plan, vehicle = stream(Purpose.TRAINING, seed), config.curriculum, vehicle or Vehicle()
     plant, flights = plant_of(vehicle), []
     courses: list[Course] = []
     while len(courses) < scenes:

@@ -4,6 +4,8 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -12,8 +14,11 @@ import torch
 from isaaclab.app import launch_simulation
 from isaaclab_tasks.utils import resolve_task_config
 
-from clearnav.evaluate.flights import RESULT, Conditions, act, results_of
+from clearnav.evaluate.flights import WITNESSED, Conditions, act, witnessed
+from clearnav.evaluate.report import Replay
 from clearnav.evaluate.suites import Scenario
+from clearnav.evaluate.tape import Tape
+from clearnav.evaluate.witness import Witness
 from clearnav.policy import Policy
 from clearnav.world.course import Course
 from clearnav_tasks import TASK
@@ -24,6 +29,8 @@ VEHICLES = {"cpu": 24, "cuda": 512}
 """How many fly at once. Each is rendered until the last has finished, which a CPU can ill afford."""
 MOST_SCENES = 400
 """In one world, whose farthest scenes must stay where float32 is fine enough."""
+REPLAYS = {"collision": 14, "timeout": 7, "success": 3}
+"""Of the flights that end in each way, the first so many are kept for the report."""
 
 
 def configure(device: str, physics: str | None = None, renderer: str | None = None) -> NavigateEnvCfg:
@@ -73,25 +80,33 @@ def fly_in_isaac_lab(
     flights: np.ndarray,
     conditions: Conditions,
     advance: Callable[[int], object] = lambda flights: None,
+    keep: Callable[[int, Replay], object] | None = None,
 ) -> np.ndarray:
-    """A `RESULT` record for each flight. Call it while `launched`."""
+    """A `WITNESSED` record for each flight, whose number and replay go to `keep`. Call it while `launched`."""
     assert conditions.vehicle
     moving = [bool(course.scene.movers) for course in courses]
     shares = share_out(flights, moving, VEHICLES[config.sim.device.partition(":")[0]])
     # A vehicle that has finished goes round its flights again, unscored.
     legs = flights[np.array([np.resize(share, max(2, *map(len, shares))) for share in shares])]
     mission = Mission(courses, legs, policy.camera, policy.control_hz, conditions.vehicle, conditions.plant)
-    results, hidden = np.zeros(len(flights), RESULT), np.zeros((len(shares), policy.hidden_size), np.float32)
+    results, hidden = np.zeros(len(flights), WITNESSED), np.zeros((len(shares), policy.hidden_size), np.float32)
     with make(config, mission) as env:
         seen, _ = env.reset()
+        tape = Tape(witness := Witness(env.flying, policy.camera))
         while any(shares):
+            witness.note()
+            if keep:
+                busy = np.flatnonzero(list(map(len, shares)))
+                tape.note(busy, seen["policy"].cpu().numpy()[busy])
             action, hidden = act(policy, *(seen[name].cpu().numpy() for name in ("policy", "state", "goal")), hidden)
             seen, _, terminated, truncated, _ = env.step(torch.from_numpy(action))
             ended = np.flatnonzero((terminated | truncated).cpu())
             hidden[ended] = 0
-            for vehicle, result in zip(ended, results_of(env.flying)[ended], strict=True):
+            for vehicle, result in zip(ended, witnessed(witness, ended), strict=True):
                 if shares[vehicle]:
-                    results[shares[vehicle].pop(0)] = result
+                    results[number := shares[vehicle].pop(0)] = result
+                    if keep:
+                        keep(number, tape.cut(vehicle, "", flights[number], result))
                     advance(1)
     return results
 
@@ -103,8 +118,19 @@ def fly_suite(
     flights: int,
     conditions: Conditions,
     advance: Callable[[float], object] = lambda share: None,
+    replays: list[Replay] | None = None,
 ) -> dict[str, np.ndarray]:
-    """The `RESULT` records of the flights that `clearnav eval` flies. Call it while `launched`."""
+    """The `WITNESSED` records of the flights that `clearnav eval` flies, some of which are added to `replays`.
+
+    Call it while `launched`.
+    """
+
+    def keep(numbers: np.ndarray, number: int, replay: Replay) -> None:
+        assert replays is not None
+        if sum(each.outcome == replay.outcome for each in replays) < REPLAYS[replay.outcome]:
+            scenario, flight = divmod(numbers[number], flights)
+            replays.append(replace(replay, title=f"{scenarios[scenario].name} {flight}"))
+
     courses: list[Course] = []
     plans = []
     for scenario in scenarios:
@@ -113,7 +139,7 @@ def fly_suite(
         courses += own
         plans.append(plan)
     plan = np.concatenate(plans)
-    results = np.zeros(len(plan), RESULT)
+    results = np.zeros(len(plan), WITNESSED)
     # Movers slow the physics of every vehicle in their world, so their scenes get worlds of their own.
     moving = np.array([bool(course.scene.movers) for course in courses])
     for group in (np.flatnonzero(~moving), np.flatnonzero(moving)):
@@ -128,5 +154,6 @@ def fly_suite(
                 part,
                 conditions,
                 lambda done: advance(done / len(plan)),
+                None if replays is None else partial(keep, np.flatnonzero(chosen)),
             )
     return dict(zip((scenario.name for scenario in scenarios), np.split(results, len(scenarios)), strict=True))

@@ -1,41 +1,26 @@
 """`clearnav eval`"""
 
-import argparse
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import Progress
 
-from clearnav.cli import DEVICE_HELP, POLICY_HELP, verb_parser
-from clearnav.files import check_writable, write_json
+from clearnav.cli import POLICY_HELP, verb_parser
+from clearnav.cli.trial_options import (
+    SUITE_HELP,
+    add_trial_options,
+    check_outputs,
+    trials_of,
+    with_rotors,
+    write_outputs,
+)
 
-if TYPE_CHECKING:
-    from clearnav.evaluate.flights import Conditions
-
-
-def add_suite_options(parser: argparse.ArgumentParser, flights: int) -> None:
-    parser.add_argument("--suite", default="static", help="static (the default) or validation")
-    parser.add_argument(
-        "--flights", type=int, default=flights, metavar="N", help=f"in each scenario (default: {flights})"
-    )
-    parser.add_argument("--wind", type=float, metavar="M/S", help="steady, from any side (default: 0)")
-    parser.add_argument("--delay", type=float, metavar="S", help="of each command (default: the vehicle's, 0.02)")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the scores here too")
-    parser.add_argument("--device", default="auto", help=DEVICE_HELP)
-
-
-def with_rotors(options: argparse.Namespace) -> "Conditions":
-    from clearnav.evaluate.flights import Conditions
-    from clearnav.vehicle import Vehicle
-
-    return Conditions(
-        Vehicle() if options.delay is None else replace(Vehicle(), delay=options.delay), options.wind or 0
-    )
+LONGEST_IN_TERMINAL = 5
+"""Policies with longer names go by letters there."""
 
 
 @contextmanager
@@ -49,28 +34,35 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
 def main(arguments: list[str]) -> None:
     parser = verb_parser("eval")
     parser.add_argument("policies", nargs="*", default=["default"], metavar="POLICY", help=POLICY_HELP)
-    parser.add_argument(
-        "--plant",
-        default="point",
-        choices=["point", "rotors"],
-        help="point (the default), or rotors with a depth sensor",
-    )
-    add_suite_options(parser, flights=128)
+    plants = "point, or rotors with a depth sensor (default: rotors with --vehicle, else point)"
+    parser.add_argument("--plant", choices=["point", "rotors"], help=plants)
+    add_trial_options(parser, 128, f"{SUITE_HELP}; several with commas; or paper, for all the paper's tables")
     options = parser.parse_intermixed_args(arguments)
-    if options.plant == "point" and (options.wind, options.delay) != (None, None):
-        parser.error("--wind and --delay need --plant rotors")
+    own_vehicle = options.plant == "rotors" or options.vehicle is not None
+    if not own_vehicle and (options.wind, options.delay) != (None, None):
+        parser.error("--wind and --delay need --plant rotors or --vehicle")
 
-    from clearnav.evaluate.flights import POINT_MASS
-    from clearnav.evaluate.score import evaluate, table
+    from clearnav.evaluate import tabulate
+    from clearnav.evaluate.flights import POINT_MASS, check_delay
+    from clearnav.evaluate.table import show
     from clearnav.policy import Policy
+    from clearnav.sim.device import resolve_device
 
-    policies, scores = [Policy(name) for name in options.policies], []
-    conditions = with_rotors(options) if options.plant == "rotors" else POINT_MASS
-    if options.json:
-        check_writable(options.json)
+    policies, device = [Policy(name) for name in options.policies], resolve_device(options.device)
+    conditions = (
+        replace(with_rotors(options, *policies), rotors=options.plant != "point") if own_vehicle else POINT_MASS
+    )
     for policy in policies:
-        with progress("flying") as advance:
-            scores.append(evaluate(policy, options.suite, options.flights, options.device, conditions, advance))
-        Console().print(table(scores[-1]))
-    if options.json:
-        write_json(options.json, scores[0] | {"others": scores[1:]})
+        check_delay(policy, conditions)
+    check_outputs(options, [options.scene, options.vehicle, *(policy.path for policy in policies)])
+    scores = []
+    for trial in trials_of(options, conditions):
+        with progress(f"flying {trial.suite}") as advance:
+            scores.append(trial.fly(policies, options.flights, device, advance))
+        show(tabulate.suite_tables(scores[-1], LONGEST_IN_TERMINAL))
+    document = scores[0] | {"other_suites": scores[1:]}
+    write_outputs(options, document, tabulate.records(document), tabulate.tables(document))
+    if options.report:
+        from clearnav.cli.report import report_scores
+
+        report_scores(document, Path(), options.report)

@@ -10,28 +10,32 @@ import numpy as np
 
 from clearnav.errors import InputError
 from clearnav.evaluate.suites import FLIGHTS, FLIGHTS_PER_SCENE, MOST_FLIGHTS, PLANT, Scenario
+from clearnav.evaluate.witness import TESTIMONY, Witness
 from clearnav.policy import Policy
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.device import cores
 from clearnav.sim.flight import Outcome
 from clearnav.sim.rigid_body import RotorSimulator, plant_of
-from clearnav.sim.settings import Plant, Rules
+from clearnav.sim.settings import QUEUE, Plant, Rules
 from clearnav.sim.simulator import Simulator
 from clearnav.vehicle import Vehicle
 from clearnav.world.course import Course
 
 RESULT = np.dtype([("outcome", np.int32), ("seconds", float), ("path", float), ("least_clearance", float)])
-"""What is kept of each flight."""
+"""What is kept of each flight, whatever flew it."""
+WITNESSED = np.dtype(RESULT.descr + TESTIMONY.descr)
 BATCH_PIXELS = 128 * 128 * 72
 """Flights are flown in batches of about this many pixels a step."""
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """What flies a suite: the point mass, or a vehicle with rotors and its own depth sensor, in a wind."""
+    """What flies a suite: the suites' point mass, or a vehicle with its own depth sensor, in a wind."""
 
     vehicle: Vehicle | None = None
     wind: float = 0.0
+    rotors: bool = True
+    """Otherwise the vehicle is a point mass with its lags, delay and limits."""
 
     @property
     def plant(self) -> Plant:
@@ -39,10 +43,16 @@ class Conditions:
 
     @property
     def backend(self) -> dict[str, str]:
-        return {"physics": "warp_rotors" if self.vehicle else "warp_point_mass", "renderer": "clearnav_warp"}
+        physics = "warp_rotors" if self.vehicle and self.rotors else "warp_point_mass"
+        return {"physics": physics, "renderer": "clearnav_warp"}
 
 
 POINT_MASS = Conditions()
+
+
+def check_delay(policy: Policy, conditions: Conditions) -> None:
+    if conditions.vehicle and conditions.vehicle.delay > (longest := QUEUE / policy.control_hz) + 1e-6:
+        raise InputError(f"at {policy.name}'s {policy.control_hz:g} Hz the delay can be at most {longest:.3g} s")
 
 
 def prepare(
@@ -54,8 +64,11 @@ def prepare(
 ) -> Simulator:
     """A simulator with the suites' rules, and the policy's camera and rate."""
     bank = SceneBank.of([course.scene for course in courses], device)
-    make = partial(RotorSimulator, conditions.vehicle) if conditions.vehicle else Simulator
-    return make(bank, flights[:, None], policy.camera, policy.control_hz, conditions.plant, Rules())
+    check_delay(policy, conditions)
+    vehicle = conditions.vehicle
+    make = partial(RotorSimulator, vehicle) if vehicle and conditions.rotors else Simulator
+    camera = policy.camera.within_range_of(vehicle.camera) if vehicle else policy.camera
+    return make(bank, flights[:, None], camera, policy.control_hz, conditions.plant, Rules())
 
 
 def act(policy: Policy, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,6 +106,19 @@ def results_of(sim: Simulator) -> np.ndarray:
     return results
 
 
+def witnessed(witness: Witness, vehicles: np.ndarray) -> np.ndarray:
+    """A `WITNESSED` record of the flight that each of these vehicles has just ended."""
+    records = np.zeros(len(vehicles), WITNESSED)
+    for part in (results_of(witness.sim)[vehicles], witness.testify(vehicles)):
+        records[list(part.dtype.names or ())] = part
+    return records
+
+
+def check_count(flights: int) -> None:
+    if not 1 <= flights <= MOST_FLIGHTS:
+        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
+
+
 def fly_suite(
     policy: Policy,
     scenarios: Sequence[Scenario],
@@ -101,25 +127,27 @@ def fly_suite(
     conditions: Conditions = POINT_MASS,
     advance: Callable[[float], object] = lambda share: None,
 ) -> dict[str, np.ndarray]:
-    """The `RESULT` records of `flights` flights in each scenario, flown on all cores.
+    """The `WITNESSED` records of `flights` flights in each scenario, flown on all cores.
 
     `advance` is told each share of the work as it is done.
     """
-    if not 1 <= flights <= MOST_FLIGHTS:
-        raise InputError(f"flights must be from 1 to {MOST_FLIGHTS:,}, not {flights}")
+    check_count(flights)
     scenes = min(max(BATCH_PIXELS // (FLIGHTS_PER_SCENE * policy.camera.width * policy.camera.height), 1), 16)
     size = scenes * FLIGHTS_PER_SCENE
 
     def fly_batch(scenario: Scenario, first: int) -> np.ndarray:
         count = min(size, flights - first)
         sim = prepare(policy, *scenario.build(first // FLIGHTS_PER_SCENE, count, conditions.plant), device, conditions)
+        witness = Witness(sim, policy.camera)
         for _ in fly(policy, sim):
-            pass
+            witness.note()
         advance(count / flights / len(scenarios))
-        return results_of(sim)
+        return witnessed(witness, np.arange(count))
 
     # Warp compiles on first use, which only one thread may do.
-    list(islice(fly(policy, prepare(policy, *scenarios[0].build(0, 1, conditions.plant), device, conditions)), 2))
+    trial = prepare(policy, *scenarios[0].build(0, 1, conditions.plant), device, conditions)
+    list(islice(fly(policy, trial), 2))
+    Witness(trial, policy.camera).note()
     pool = ThreadPoolExecutor(cores() if device == "cpu" else 1)
     try:
         # The slowest flights go first, so that no core is left alone with them at the end.

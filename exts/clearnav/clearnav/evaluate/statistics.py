@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from clearnav.evaluate.suites import FLIGHTS_PER_SCENE
 
@@ -46,6 +47,16 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> dict[str, float]
     return {"points": 100 * float(change.mean()), "low": 100 * low, "high": 100 * high}
 
 
+def mean_difference(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The mean of `first` less `second` over the same flights, with Student's 95 % interval where there are enough."""
+    change = first - second
+    mean, count = float(change.mean()), change.size / design_effect(change)
+    if count < 2:
+        return {"mean": mean, "low": None, "high": None}
+    spread = float(stdtrit(count - 1, 0.975) * change.std(ddof=1) / count**0.5)
+    return {"mean": mean, "low": mean - spread, "high": mean + spread}
+
+
 def signed_rank(first: ArrayLike, second: ArrayLike) -> dict[str, Any]:
     """Wilcoxon's two-sided test of paired figures. A win is a higher figure in `first`, and ties are left out."""
     from scipy import stats  # takes a second, which a single policy's score need not wait
@@ -66,5 +77,5 @@ def signed_rank(first: ArrayLike, second: ArrayLike) -> dict[str, Any]:
 def holm(p: Sequence[float]) -> list[float]:
     """Holm's correction of the p-values of one family of tests."""
     order, corrected = np.argsort(p), np.zeros(len(p))
-    corrected[order] = np.maximum.accumulate(np.take(p, order) * np.arange(len(p), 0, -1))
+    corrected[order] = np.maximum.accumulate(np.sort(p) * np.arange(len(p), 0, -1))
     return corrected.clip(max=1).tolist()
