@@ -36,6 +36,17 @@ def plot_origins(count: int, side: float) -> np.ndarray:
     return np.pad(side * cells, ((0, 0), (0, 1)))
 
 
+def _plots(scenes: list[Scene]) -> list[int]:
+    """The plot of each scene. Courses that share one scene, as those of a scan do, share its plot."""
+    first: dict[int, int] = {}
+    return [first.setdefault(id(scene), number) for number, scene in enumerate(scenes)]
+
+
+def scene_origins(scenes: list[Scene], side: float) -> np.ndarray:
+    """Where each scene's origin is in the world: (scenes, 3)."""
+    return plot_origins(len(scenes), side)[_plots(scenes)]
+
+
 def _new(path: Path) -> tuple[Usd.Stage, Usd.Prim]:
     stage = Usd.Stage.CreateNew(str(path))
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
@@ -100,7 +111,8 @@ def _surface(shape: Shape) -> trimesh.Trimesh:
     """A triangle collides only from its front, and a user's mesh may face either way, so that gets both sides."""
     mesh = tessellate(shape, DETAIL)
     if shape.mesh:
-        mesh.faces = np.concatenate([mesh.faces, mesh.faces[:, ::-1]])
+        faces = mesh.faces[mesh.area_faces > 1e-10]  # the others have no normal
+        mesh.faces = np.concatenate([faces, faces[:, ::-1]])
     return mesh
 
 

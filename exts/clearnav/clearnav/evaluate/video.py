@@ -13,14 +13,16 @@ from scipy.spatial.transform import Rotation
 
 from clearnav.camera import Camera
 from clearnav.errors import InputError
-from clearnav.evaluate.flights import fly, prepare
+from clearnav.evaluate.flights import POINT_MASS, Conditions, fly, prepare
 from clearnav.files import check_writable
 from clearnav.policy import Policy
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.depth import DepthCamera
 from clearnav.sim.flight import Outcome
 from clearnav.world.course import Course
+from clearnav.world.scan.plan import cut
 from clearnav.world.scene import rotation
+from clearnav.world.solids import distances
 from clearnav.world.tessellate import tessellate
 
 CHASE = Camera(width=640, height=432, hfov_deg=80.0, near=0.05, far=60.0)
@@ -45,9 +47,11 @@ class Moment:
     depth: np.ndarray
 
 
-def record(policy: Policy, course: Course, flight: np.ndarray) -> tuple[list[Moment], Outcome]:
+def record(
+    policy: Policy, course: Course, flight: np.ndarray, conditions: Conditions = POINT_MASS
+) -> tuple[list[Moment], Outcome]:
     """Fly one `Flight` record in the course."""
-    sim, moments = prepare(policy, [course], flight[None]), []
+    sim, moments = prepare(policy, [course], flight[None], "cpu", conditions), []
     for _ in fly(policy, sim):
         body, view = sim.fleet.body.numpy()[0, 0].copy(), sim.camera.views.numpy()[0]
         turned, depth = Rotation.from_quat(view["pose_w"][3:]), sim.camera.depth.numpy()[0, 0].copy()
@@ -58,8 +62,9 @@ def record(policy: Policy, course: Course, flight: np.ndarray) -> tuple[list[Mom
 class ChaseView:
     """A camera that follows the vehicle. Its picture is the simulator's own depth image, shaded by its slopes."""
 
-    def __init__(self, course: Course) -> None:
-        self._goal_w = np.array(course.goal_w)
+    def __init__(self, course: Course, indoors: bool) -> None:
+        self._goal_w, self._boom = np.array(course.goal_w), 1.0
+        self._walls = course.scene.shapes if indoors else ()
         self._camera = DepthCamera(CHASE, SceneBank.of([replace(course.scene, walls=False, ceiling=False)], "cpu"), 1)
         columns, rows = np.meshgrid(np.arange(CHASE.width), np.arange(CHASE.height))
         self._rays = np.array(self._camera.lens.rays, np.float32).reshape(3, 3)
@@ -70,7 +75,11 @@ class ChaseView:
         now, before = moments[-1], moments[max(len(moments) - 8, 0)]
         ahead_w = now.camera_w.apply([1, 0, 0]) + before.camera_w.apply([1, 0, 0]) + 0.6 * (now.pos_w - before.pos_w)
         yaw = math.atan2(ahead_w[1], ahead_w[0])
-        self._eye_w = now.pos_w + np.array([-1.5 * math.cos(yaw), -1.5 * math.sin(yaw), 0.55])
+        boom_w, shares = np.array([-1.5 * math.cos(yaw), -1.5 * math.sin(yaw), 0.55]), np.linspace(0.1, 1, 37)
+        # The boom shortens at once, so as not to pass through a wall, and lengthens slowly.
+        blocked = (distances(self._walls, now.pos_w + shares[:, None] * boom_w) < 0.08).any(0)
+        self._boom = min(self._boom + 0.02, shares[blocked].min(initial=1))
+        self._eye_w = now.pos_w + self._boom * boom_w
         self._turned = Rotation.from_quat(rotation(yaw, 0.17))
         view = self._camera.views.numpy()
         view["pose_w"], view["time"] = [*self._eye_w, *self._turned.as_quat()], now.time
@@ -99,7 +108,7 @@ class ChaseView:
         tile = ((np.floor(x) + np.floor(y)).astype(np.int32) & 1).astype(np.float32)
         clear = np.exp(-np.square(depth / 24)) * seen
         colours = [
-            sky + clear * (np.where(z < 0.01, floor - 12 * tile, solid * lit) - sky)
+            sky + clear * (np.where(z < (0.05 if self._walls else 0.01), floor - 12 * tile, solid * lit) - sky)
             for sky, floor, solid in zip(SKY, (208, 208, 200), (104, 146, 196), strict=True)
         ]
         return np.stack(colours, -1).astype(np.uint8)
@@ -121,9 +130,8 @@ class ChaseView:
         disc = 0.075 * np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], 1)
         for hub in np.array([(1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)]) * 0.115:
             pen.line(self._project(now.pos_w + now.camera_w.apply([(0, 0, 0), hub])), INK, 5)
-            pen.polygon(
-                self._project(now.pos_w + now.camera_w.apply(hub + disc)), TRAIL if hub[0] > 0 else "white", INK, 2
-            )
+            if len(outline := self._project(now.pos_w + now.camera_w.apply(hub + disc))) > 2:
+                pen.polygon(outline, TRAIL if hub[0] > 0 else "white", INK, 2)
 
 
 def depth_view(depth: np.ndarray) -> Image.Image:
@@ -138,7 +146,7 @@ def depth_view(depth: np.ndarray) -> Image.Image:
 class TrackView:
     """The scene from above, turned so that the goal lies to the right of the start."""
 
-    def __init__(self, course: Course, track_w: np.ndarray) -> None:
+    def __init__(self, course: Course, track_w: np.ndarray, indoors: bool) -> None:
         x, y = (course.goal_w - track_w[0])[:2]
         turn, self._size = np.array([[x, y], [y, -x]]), np.array([SIDE, CHASE.height - DEPTH_HEIGHT])
         points = np.vstack([track_w, course.goal_w])[:, :2] @ turn
@@ -147,8 +155,14 @@ class TrackView:
         self._map = Image.new("RGB", (SIDE, CHASE.height - DEPTH_HEIGHT), (246, 246, 242))
         pen = ImageDraw.Draw(self._map, "RGBA")
         for shape in course.scene.shapes:
-            outline = np.array(self._pixels(tessellate(shape).vertices))
-            pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (104, 146, 196, 130))
+            mesh = tessellate(shape)
+            if indoors and shape.mesh:  # its outline would cover the whole room
+                for height in np.arange(track_w[:, 2].min() - 0.3, track_w[:, 2].max() + 0.3, 0.15):
+                    for line in cut(mesh.triangles, mesh.triangles[..., 2] - height):
+                        pen.line(self._pixels(line), (104, 146, 196), 2)
+            else:
+                outline = np.array(self._pixels(mesh.vertices))
+                pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (104, 146, 196, 130))
         pen.circle(self._pixels(np.array([course.goal_w]))[0], 6, outline=GOAL, width=3)
 
     def _pixels(self, points_w: np.ndarray) -> list[tuple[float, float]]:
@@ -162,11 +176,13 @@ class TrackView:
         return image
 
 
-def frames(course: Course, moments: list[Moment], outcome: Outcome, hz: float) -> Iterator[Image.Image]:
-    """A frame for each moment, and the last again for half a second with the outcome on it."""
+def frames(
+    course: Course, moments: list[Moment], outcome: Outcome, hz: float, indoors: bool = False
+) -> Iterator[Image.Image]:
+    """A frame for each moment, and the last again for half a second with the outcome on it. A scan is `indoors`."""
     chase, track, font = (
-        ChaseView(course),
-        TrackView(course, np.array([moment.pos_w for moment in moments])),
+        ChaseView(course, indoors),
+        TrackView(course, np.array([moment.pos_w for moment in moments]), indoors),
         ImageFont.load_default(15),
     )
     for count, now in enumerate(moments, 1):

@@ -1,8 +1,9 @@
 """Drawing triangle meshes: a packet of triangles at a time or, where there are far more than pixels, by ray queries."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import warp as wp
-from scipy.spatial import KDTree
 
 from clearnav.sim.lanes import LANES, Run, greater, lesser
 from clearnav.sim.pixels import Triangle, paint_triangle
@@ -22,10 +23,29 @@ class Packets:
     spheres: wp.array[wp.vec4]  # (packets,): centre and radius of a sphere round each
 
 
+_made: WeakKeyDictionary[Mesh, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
+
+
 def packets_of(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """The mesh's `Packets.corners` and `Packets.spheres`. The last packet is filled up with copies."""
+    """The mesh's `Packets.corners` and `Packets.spheres`, made once. The last packet is filled up with copies."""
+    if mesh not in _made:
+        _made[mesh] = _packets(mesh)
+    return _made[mesh]
+
+
+def _neighbourly(centres: np.ndarray) -> np.ndarray:
+    """An order in which each run of `LANES` is a leaf of a k-d tree, so that no packet straddles two branches."""
+    order, size = np.arange(len(centres)), LANES << max((len(centres) - 1) // LANES, 1).bit_length()
+    while size > LANES:
+        points, firsts, branch = centres[order], np.arange(0, len(order), size), np.arange(len(order)) // size
+        longest = (np.maximum.reduceat(points, firsts) - np.minimum.reduceat(points, firsts)).argmax(1)
+        order, size = order[np.lexsort((points[np.arange(len(order)), longest[branch]], branch))], size // 2
+    return order
+
+
+def _packets(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     triangles = mesh.vertices[mesh.faces]
-    order = KDTree(triangles.mean(1), leafsize=LANES // 2).indices
+    order = _neighbourly(triangles.mean(1))
     packets = triangles[np.pad(order, (0, -len(order) % LANES), "edge")].reshape(-1, 3 * LANES, 3)
     centres = (packets.min(1) + packets.max(1)) / 2
     radii = np.linalg.norm(packets - centres[:, None], axis=2).max(1)
@@ -72,23 +92,39 @@ def _draw_packet(
     ax, bx, cx = _along(corners, turn[0], centre_c[0])
     ay, by, cy = _along(corners, turn[1], centre_c[1])
     az, bz, cz = _along(corners, turn[2], centre_c[2])
-    left, right = _bounds(wp.cw_div(ay, ax), wp.cw_div(by, bx), wp.cw_div(cy, cx), lens, window, 0)
-    top, bottom = _bounds(wp.cw_div(az, ax), wp.cw_div(bz, bx), wp.cw_div(cz, cx), lens, window, 1)
+    ar, br, cr = 1.0 / ax, 1.0 / bx, 1.0 / cx
+    left, right = _bounds(wp.cw_mul(ay, ar), wp.cw_mul(by, br), wp.cw_mul(cy, cr), lens, window, 0)
+    top, bottom = _bounds(wp.cw_mul(az, ar), wp.cw_mul(bz, br), wp.cw_mul(cz, cr), lens, window, 1)
     size = Run()  # positive if there is something to draw, and FAR if it reaches behind the camera
     for k in range(LANES):
         behind = lesser(lesser(ax[k], bx[k]), cx[k]) < CLIP
-        size[k] = wp.where(behind, FAR, lesser(right[k] - left[k], bottom[k] - top[k]))
-    lane = int(0)
-    while lane < LANES:  # a `for` would be unrolled into sixteen copies
-        if size[lane] > 0.0:
-            a, b = wp.vec3(ax[lane], ay[lane], az[lane]), wp.vec3(bx[lane], by[lane], bz[lane])
-            c = wp.vec3(cx[lane], cy[lane], cz[lane])
-            if size[lane] < FAR:
-                bounds = wp.vec4i(int(left[lane]), int(top[lane]), int(right[lane]), int(bottom[lane]))
-            else:
-                bounds = pixel_bounds(lens, triangle_span(a, b, c), window)
-            _draw_triangle(image, lens, bounds, a, b, c)
-        lane += 1
+        crossing = wp.where(greater(greater(ax[k], bx[k]), cx[k]) < CLIP, 0.0, FAR)
+        size[k] = wp.where(behind, crossing, lesser(right[k] - left[k], bottom[k] - top[k]))
+    # Listing them first spares a branch for each triangle, which could not be foreseen.
+    listed, count = Run(), int(0)
+    for k in range(LANES):
+        listed[count] = float(k)
+        count += wp.where(size[k] > 0.0, 1, 0)
+    for place in range(count):
+        lane = int(listed[place])
+        a, b = wp.vec3(ax[lane], ay[lane], az[lane]), wp.vec3(bx[lane], by[lane], bz[lane])
+        c = wp.vec3(cx[lane], cy[lane], cz[lane])
+        if size[lane] < FAR:
+            bounds = wp.vec4i(int(left[lane]), int(top[lane]), int(right[lane]), int(bottom[lane]))
+        else:
+            bounds = pixel_bounds(lens, triangle_span(a, b, c), window)
+        _draw_triangle(image, lens, bounds, a, b, c)
+
+
+@wp.func
+def _may_show(lens: Lens, window: wp.vec4i, centre_c: wp.vec3, radius: float) -> bool:
+    """False only for a sphere that falls between the centres of the pixels, as most of a scan's fine detail does."""
+    if centre_c[0] < 2.0 * radius + CLIP:
+        return True
+    right, down = -centre_c[1] / centre_c[0], -centre_c[2] / centre_c[0]
+    reach = radius / (centre_c[0] - radius)
+    wide, tall = reach * (1.0 + 0.5 * right * right), reach * (1.0 + 0.5 * down * down)
+    return area(pixel_bounds(lens, wp.vec4(right - wide, down - tall, right + wide, down + tall), window)) > 0
 
 
 @wp.func
@@ -105,7 +141,8 @@ def draw_mesh(
         turn = wp.transpose(axes_c) * solid.scale
         for packet in range(solid.first_packet, solid.first_packet + (solid.triangles + LANES - 1) // LANES):
             sphere = packets.spheres[packet]
-            if in_view(lens, centre_c + turn * wp.vec3(sphere[0], sphere[1], sphere[2]), sphere[3] * solid.scale):
+            middle_c, radius = centre_c + turn * wp.vec3(sphere[0], sphere[1], sphere[2]), sphere[3] * solid.scale
+            if in_view(lens, middle_c, radius) and _may_show(lens, bounds, middle_c, radius):
                 _draw_packet(image, lens, bounds, packets.corners[packet], turn, centre_c)
         return
     eye, rays = axes_c * centre_c / -solid.scale, axes_c * lens.rays / solid.scale

@@ -17,7 +17,7 @@ SKIN = 0.012
 def gather(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct keys, the place of each key among them, and the sum of the rows of `values` for each."""
     distinct, place = np.unique(keys, return_inverse=True)
-    summing = sparse.csc_array((np.ones(len(keys)), place, np.arange(len(keys) + 1)))
+    summing = sparse.csc_array((np.ones(len(keys)), place, np.arange(len(keys) + 1)), (len(distinct), len(keys)))
     return distinct, place, summing @ values
 
 
@@ -26,15 +26,16 @@ def key_of(cells: np.ndarray) -> np.ndarray:
     return (cells.astype(np.int64) + 2**19) @ [2**40, 2**20, 1]
 
 
-def _means(keys: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distinct, _, sums = gather(keys, np.column_stack([points, np.ones(len(points))]))
-    return distinct, sums[:, :3] / sums[:, 3:]
+def means_by(keys: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `gather`, with the mean of the points for each key."""
+    distinct, place, sums = gather(keys, np.column_stack([points, np.ones(len(points))]))
+    return distinct, place, sums[:, :3] / sums[:, 3:]
 
 
 def surface_of_cloud(points: np.ndarray) -> tuple[Geometry, float, int]:
     """The skin, the side of the cubes that it was made with, and how many stray points were left out of it."""
     # A scanner's points crowd near it, so their spacing is judged after the crowds are thinned.
-    points = _means(key_of(np.floor(points / (FINEST / 2))), points)[1]
+    points = means_by(key_of(np.floor(points / (FINEST / 2))), points)[2]
     if len(points) < 100:
         raise InputError("it has no faces, and too few points to be a scan")
     tree = KDTree(points, balanced_tree=False)
@@ -47,7 +48,7 @@ def surface_of_cloud(points: np.ndarray) -> tuple[Geometry, float, int]:
 
     cells = ((points - origin) / side).astype(int)
     full = np.zeros(cells.max(0) + 3, bool)
-    cubes, means = _means(np.ravel_multi_index(cells.T, full.shape), points)
+    cubes, _, means = means_by(np.ravel_multi_index(cells.T, full.shape), points)
     full.flat[cubes] = True
     full = ndimage.minimum_filter(ndimage.maximum_filter(full, 3), 3)
 

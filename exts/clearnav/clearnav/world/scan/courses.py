@@ -4,10 +4,12 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
+import warp as wp
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from clearnav.errors import InputError
+from clearnav.world import route
 from clearnav.world.course import Course, Purpose, bearings, stream
 from clearnav.world.route import Route, corners_of, shut_within, solve_on
 from clearnav.world.scan.cache import cached, digest_of
@@ -23,7 +25,7 @@ ROOM = 0.35
 """Their least clearance, m."""
 SQUEEZE = 0.05
 """The least clearance of some way between them, m."""
-SHORTEST, LONGEST = 3.0, 20.0
+SHORTEST, LONGEST = 5.0, 20.0
 """Drawn flights are this long, if there is the room: the least in a straight line, the most along the route, m."""
 GOALS = {Purpose.TRAINING: 64, Purpose.SUITE: 256}
 """Each purpose has this many goals of its own, so that their routes can be kept."""
@@ -34,6 +36,7 @@ class Courses:
 
     def __init__(self, scan: Scan, radius: float, purpose: Purpose = Purpose.SUITE) -> None:
         self.scan, self.radius, self._purpose = scan, radius, purpose
+        wp.load_module(route, "cpu")  # now, since threads may draw courses, and only one may load kernels
         self.route = lru_cache(max(2 * 10**8 // scan.distance.nbytes, 1))(self._route)
         self._parts = ndimage.label(scan.distance >= shut_within(radius, scan.cell))[0]
         given = [("start", point) for point in scan.file.starts_m] + [("goal", point) for point in scan.file.goals_m]
@@ -122,7 +125,7 @@ class Courses:
         if end_w is not None:
             arrival = self.route(end_w).arrival.flat[self._nodes]
             away = np.linalg.norm(self._nodes_w - end_w, axis=1) * (arrival <= max(LONGEST, arrival.min() + least))
-            wanted = away >= min(least, 0.8 * away.max())
+            wanted = away >= min(least, 0.7 * away.max())
         # A lot for every node of the grid, so that two scans of one room give nearly the same places.
         lots = rng.random(self.space.size, np.float32)[self._nodes[wanted]]
         return self._nodes_w[wanted][np.resize(np.argsort(lots)[:count], count)]
@@ -140,11 +143,11 @@ class Courses:
         if len(self._starts_w):
             starts_w = np.resize(rng.permutation(self._starts_w), (starts, 3))
         else:
-            starts_w = self._pick(rng, starts, goal_w, SHORTEST / 2 if training else SHORTEST)
+            starts_w = self._pick(rng, starts, goal_w, 1.5 if training else SHORTEST)
         anywhere = rng.random(starts) < 0.15 * training
         turn = np.where(anywhere, rng.uniform(-np.pi, np.pi, starts), rng.normal(0, 0.2, starts))
-        route = self.route(goal_w) if training else None
-        return Course(self.scan.scene, goal_w, starts_w, bearings(starts_w, goal_w) + turn, route)
+        routed = self.route(goal_w) if training else None
+        return Course(self.scan.scene, goal_w, starts_w, bearings(starts_w, goal_w) + turn, routed)
 
     @property
     def time_limit(self) -> float:

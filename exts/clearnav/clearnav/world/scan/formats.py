@@ -36,7 +36,7 @@ def check_size(path: Path) -> None:
     if not size:
         raise InputError("it is empty")
     with path.open("rb") as file:
-        head = file.read(4096)
+        head = file.read(2**16)
     for noun, count in re.findall(rb"^(element vertex|element face|POINTS) +(\d+)", head, re.MULTILINE):
         _limit(int(count), "faces" if noun == b"element face" else "points")
     text = suffix in (".obj", ".xyz") or bool(re.search(rb"format ascii|DATA ascii|facet normal", head))
@@ -118,7 +118,7 @@ def _obj(data: bytes) -> Geometry:
     # The format has no count and no end mark, but a cut leaves vertices that no face uses.
     used = np.bincount(corners.clip(0, len(vertices)), minlength=len(vertices)).astype(bool).mean()
     if corners.max() < 0.8 * len(vertices) - 1 or (used < 0.99 and not data.endswith(b"\n")):
-        raise InputError(CUT)
+        raise InputError("many of its vertices are in no face, so it seems cut short: copy it again, or save it as PLY")
     return vertices, _fans(corners, sides)
 
 
@@ -141,6 +141,9 @@ def _glb(data: bytes) -> Geometry:
     if len(data) < 20 or len(data) < struct.unpack_from("<I", data, 8)[0]:
         raise InputError(CUT)
     header = json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])
+    accessors = header.get("accessors", ())
+    parts = (part for mesh in header.get("meshes", ()) for part in mesh["primitives"] if "indices" in part)
+    _limit(sum(accessors[part["indices"]]["count"] for part in parts) // 3, "triangles")
     if packed := [name for name in header.get("extensionsRequired", ()) if re.search("draco|meshopt", name)]:
         raise InputError(f"its geometry is compressed with {packed[0]}: export it without compression")
     scene = trimesh.load_scene(io.BytesIO(data), "glb", process=False, skip_materials=True)

@@ -21,12 +21,14 @@ def ground_of(solid: np.ndarray, cell: float, level: bool) -> tuple[np.ndarray, 
 
 
 def _enclosed(marked: np.ndarray, cell: float) -> np.ndarray:
-    """The largest area that the marked columns cover or surround, across gaps."""
+    """The largest area that the marked columns cover or surround, across gaps, unless gaps are most of its rim."""
     reach = GAP / 2 / cell
     pad = int(reach) + 2
     grown = ndimage.binary_fill_holes(ndimage.distance_transform_edt(~np.pad(marked, pad)) <= reach)
     parts = ndimage.label(ndimage.distance_transform_edt(grown)[pad:-pad, pad:-pad] > reach, np.ones((3, 3)))[0]
-    return parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
+    area = parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
+    rim = area & ~ndimage.binary_erosion(area)
+    return area & ((rim & marked).sum() > 0.55 * rim.sum())
 
 
 def footprint(solid: np.ndarray, ground: np.ndarray, cell: float) -> tuple[np.ndarray, str]:
@@ -34,9 +36,8 @@ def footprint(solid: np.ndarray, ground: np.ndarray, cell: float) -> tuple[np.nd
     above = node_heights(solid.shape[2], cell) - ground[..., None]
     tall, clear = (solid & (above > 0.8)).any(2), ~(solid & (np.abs(above - 1.3) < cell)).any(2)
     scanned = _enclosed(solid.any(2), cell)
-    if tall.any():
-        # What a scanner saw through a door or a window has ground, but no walls round it.
-        walled = _enclosed(tall, cell)
+    # What a scanner saw through a door or a window has ground, but no walls round it.
+    if tall.any() and (walled := _enclosed(tall, cell)).any():
         (box,) = ndimage.find_objects(walled.astype(np.int8))
         room = (walled & clear).sum()
         spacious = room > max(0.45 * (scanned & clear)[box].sum(), 0.25 * clear[box].sum(), 4 / cell**2)
@@ -59,3 +60,13 @@ def fence_of(inside: np.ndarray, origin: np.ndarray, cell: float, height: float)
         corners[..., 2] = [0, 0, height, height]
         sheets.append(corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3))
     return np.concatenate(sheets)
+
+
+def cut(triangles: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The lines (N, 2, 3) along which `levels`, given at each corner of each triangle, is zero."""
+    below = levels < 0
+    crossed = (below[:, 0] != below[:, 1]) | (below[:, 0] != below[:, 2])
+    levels, corners, below = levels[crossed], triangles[crossed], below[crossed]
+    edges = below != np.roll(below, -1, 1)
+    share = levels[edges] / (levels - np.roll(levels, -1, 1))[edges]
+    return (corners[edges] + share[:, None] * (np.roll(corners, -1, 1) - corners)[edges]).reshape(-1, 2, 3)

@@ -5,11 +5,12 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
 from clearnav.world.course import Course
 from clearnav.world.route import Route
 from clearnav.world.scan.courses import HEIGHTS, Courses
-from clearnav.world.tessellate import tessellate
+from clearnav.world.scan.plan import cut
 
 PAPER, INK = (255, 255, 255), (28, 34, 46)
 COLOURS = {
@@ -71,17 +72,13 @@ def _panel(courses: Courses, examples: list[Course], axes: list[int], scale: flo
         values = triangles[..., along]
         cuts = [(at, FAINT) for at in np.linspace(-0.9, 0.9, 14) * survey.high[along]] + [(0.013, SOLID)]
     for at, colour in cuts:
-        cut = (values.min(1) < at) & (values.max(1) >= at)
-        side, corners = values[cut] - at, triangles[cut]
-        crossed = (side < 0) != (np.roll(side, -1, 1) < 0)
-        share = side[crossed] / (side - np.roll(side, -1, 1))[crossed]
-        ends = corners[crossed] + share[:, None] * (np.roll(corners, -1, 1) - corners)[crossed]
-        for line in np.reshape(pixels(ends), (-1, 4)).tolist():
+        for line in np.reshape(pixels(cut(triangles, values - at)), (-1, 4)).tolist():
             pen.line(line, colour, 2)
     for sheet in survey.fence[::2] if plan else ():
         pen.line(pixels(sheet[:2]), FENCE, 2)
     for shape in scan.added:
-        outline = np.reshape(pixels(tessellate(shape).vertices), (-1, 2))
+        corners = Rotation.from_quat(shape.rotation).apply((2 * np.argwhere(np.ones((2, 2, 2))) - 1) * shape.half)
+        outline = np.reshape(pixels(corners + shape.centre), (-1, 2))
         pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (*ADDED, 50), ADDED, 2)
     for course in examples:
         for start_w in course.starts_w:

@@ -81,25 +81,34 @@ def _samples(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.einsum("nc,ncx->nx", rng.dirichlet(np.ones(3), SAMPLES), vertices[chosen])
 
 
-def _check_sides(sides: np.ndarray, reading: Reading, up: str) -> None:
-    size = f"read in {reading.units}, it is " + " x ".join(f"{side:,.{1 if side > 1 else 3}f}" for side in sides) + " m"
+def _check_sides(sides: np.ndarray, units: Units) -> None:
+    size = f"read in {units}, it is " + " x ".join(f"{side:,.{1 if side > 1 else 3}f}" for side in sides) + " m"
     if sides.max() > WIDEST or sides.clip(LOWEST_LID).prod() > LARGEST:
         limit = f"{WIDEST:.0f} m a side and {LARGEST:,.0f} m³"
         raise InputError(f"{size}, past the limit of {limit}: give its --units (m, cm or mm), or crop it")
     if np.sort(sides)[1] < NARROWEST:
         raise InputError(f"{size}, which is too small to fly in: give its --units (m, cm or mm)")
-    if reading.up is None and sides[2] > 4 and min(sides[0], sides[2]) > 1.3 * sides[1]:
-        other = "y" if up == "z" else "z"
+
+
+def _check_upright(samples: np.ndarray, up: str) -> None:
+    """Refuse a scan that has a room's shape only if it is turned on its side."""
+    width, depth, height = np.ptp(np.quantile(samples, [0.02, 0.98], axis=0), axis=0)
+    towering = height > 4 and min(width, height) > 1.3 * depth
+    other, turned = ("y", samples[:, 1]) if up == "z" else ("z", -samples[:, 1])
+    floorless = (
+        depth < 4 and _floor(turned)[1] and max(_layers(sign * samples[:, 2])[1].max() for sign in (1, -1)) < 0.05
+    )
+    if towering or floorless:
+        shape = f"{height:.1f} m high and {depth:.1f} m deep" if towering else "without a floor"
         raise InputError(
-            f"with {up} up it is {sides[2]:.1f} m high and {sides[1]:.1f} m deep, so it seems to lie on its side: "
-            f"give --up {other}, or --up {up} if that is its shape"
+            f"with {up} up it is {shape}, so it seems to lie on its side: give --up {other}, or --up {up} if that is right"
         )
 
 
-def _main_part(samples: np.ndarray, reading: Reading, up: str) -> np.ndarray:
+def _main_part(samples: np.ndarray, units: Units) -> np.ndarray:
     """The samples without those of floaters: scraps that hang apart from the rest."""
     low, high = np.quantile(samples, [0.02, 0.98], axis=0)
-    _check_sides(high - low, reading, up)
+    _check_sides(high - low, units)
     slack = (high - low).max() / 2 + 2
     samples = samples[((samples > low - slack) & (samples < high + slack)).all(1)]
     cells = tuple(((samples - samples.min(0)) / max(0.4, slack / 30)).astype(int).T)
@@ -111,17 +120,22 @@ def _main_part(samples: np.ndarray, reading: Reading, up: str) -> np.ndarray:
     return samples[np.isin(parts, order[: np.searchsorted(np.cumsum(sizes[order]), 0.97 * sizes.sum()) + 1])]
 
 
+def _layers(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The median height and the share of the samples in each of the lowest 8 cm layers, which are 1 cm apart."""
+    heights = np.sort(heights)
+    middles = heights[len(heights) // 50] + np.arange(-0.05, 0.5, 0.01)
+    first, last = np.searchsorted(heights, [middles - 0.04, middles + 0.04])
+    return heights[(first + last - 1) // 2], (last - first) / len(heights)
+
+
 def _floor(heights: np.ndarray) -> tuple[float, bool]:
     """The height of the floor and True, or where there is no level one that of the lowest ground and False."""
-    heights = np.sort(heights)
-    bottom = heights[len(heights) // 50]
-    tried = bottom + np.arange(-0.05, 0.35, 0.01)
-    first, last = np.searchsorted(heights, [tried - 0.04, tried + 0.04])
-    if (last - first).max() < 0.06 * len(heights):
-        return heights[len(heights) // 500], False
+    medians, shares = _layers(heights)
     # A floor that is modelled as a slab has two faces, of which the upper counts.
-    upper = np.flatnonzero(last - first >= 0.8 * (last - first).max())[-1]
-    return heights[(first[upper] + last[upper]) // 2], True
+    upper = np.flatnonzero(shares[:40] >= 0.8 * shares[:40].max())[-1]
+    if shares[upper] > max(0.05, 2 * shares[upper + 12]):
+        return medians[upper], True
+    return np.quantile(heights, 0.002), False
 
 
 def survey(path: Path, reading: Reading) -> Survey:
@@ -133,15 +147,17 @@ def survey(path: Path, reading: Reading) -> Survey:
     def upright(points: np.ndarray) -> np.ndarray:
         return (points[:, [0, 2, 1]] * [1, -1, 1] if up == "y" else points.astype(float)) * scale
 
-    samples = _main_part(upright(_samples(vertices, faces)), reading, up)
+    samples = _main_part(upright(_samples(vertices, faces)), reading.units)
+    if reading.up is None:
+        _check_upright(samples, up)
     floor, level = _floor(samples[:, 2]) if reading.floor is None else (reading.floor, True)
     floor, top = round(floor, 2), samples[:, 2].max()
-    height = max(top - floor, LOWEST_LID) if reading.ceiling is None else reading.ceiling - floor
+    lid = max(top, LOWEST_LID + (floor if level else np.quantile(samples[:, 2], 0.25)))
+    height = round((lid - floor) / 0.05) * 0.05 if reading.ceiling is None else reading.ceiling - floor
     if floor > top + 0.1 or height < 1:
         raise InputError(f"it reaches from z = {samples[:, 2].min():.2f} to {top:.2f} m: check floor_m and ceiling_m")
     low, high = np.round(np.array([samples.min(0) - 0.1, samples.max(0) + 0.1])[:, :2] / 0.05) * 0.05
     offset, high = np.append((low + high) / 2, floor), np.append((high - low) / 2, height).round(3)
-    high[2] = round(height / 0.05) * 0.05 if reading.ceiling is None else height
     stage = stage_of(high)
     notes.append(f"floor: at z = {floor:.2f} m" + ("" if level else ", the lowest ground, as no level floor was found"))
 
