@@ -13,7 +13,7 @@ from clearnav.learn.presets import preset
 from tests.support import rngs
 
 PAPER, DEFAULT = preset("paper").objective, preset().objective
-SCALARS = ("clearance", "speed", "departed", "age", "outcome")
+SCALARS = ("clearance", "approach", "speed", "departed", "age", "outcome")
 MOVING = ("vel_w", "vel_b", "acc_w", "jerk_w", "rate_b", "forward_w", "mean_vel_w", "clearance")
 
 
@@ -30,7 +30,9 @@ def random_step(rng):
         name: values[name] / np.linalg.norm(values[name]) for name in ("toward_w", "route_w", "ahead_w", "forward_w")
     }
     values = {name: value.tolist() for name, value in values.items()}
-    return one_step(**values, clearance=rng.uniform(-0.2, 1.2), speed=rng.uniform(0.5, 6), departed=rng.uniform(0, 2))
+    return one_step(
+        **values, clearance=rng.uniform(-0.2, 1.2), approach=1, speed=rng.uniform(0.5, 6), departed=rng.uniform(0, 2)
+    )
 
 
 def cost(term, config=PAPER, **values):
@@ -151,3 +153,10 @@ def test_each_terms_gradient_is_finite_at_rest(term):
 def test_the_discount_starts_again_with_each_rollout_and_each_flight():
     flown = replace(one_step(), age=torch.tensor([[7], [8], [9], [0], [1]]))
     assert objective.discounts(flown, Objective(discount=0.5)).flatten().tolist() == [1, 0.5, 0.25, 1, 0.5]
+
+
+def test_closing_speed_can_count_the_obstacles_own_motion():
+    relative, near = replace(DEFAULT, relative=True), {"clearance": 0.2, "toward_w": (1, 0, 0)}
+    flying_at_it = cost(objective.collision, DEFAULT, **near, vel_w=(2, 0, 0), approach=5)
+    assert cost(objective.collision, relative, **near, vel_w=(-1, 0, 0), approach=3) == pytest.approx(flying_at_it)
+    assert flying_at_it > cost(objective.collision, relative, **near, vel_w=(-3, 0, 0), approach=3)

@@ -13,14 +13,21 @@ import tyro
 from pydantic import ValidationError
 
 from clearnav.cli import DEVICE_HELP, evaluate, verb_parser
+from clearnav.cli.scene_options import add_scene_options, source_of
+from clearnav.cli.vehicle_options import add_vehicle_option, vehicle_of
 from clearnav.errors import InputError, describe
+from clearnav.learn import tuning
 from clearnav.learn.config import TrainConfig
-from clearnav.learn.presets import preset
+from clearnav.learn.presets import PRESETS, preset
 
 
 def main(arguments: list[str]) -> None:
     parser = verb_parser("train", add_help=False)
-    parser.add_argument("--preset", help="default, paper, baseline or oa-only")
+    origin = parser.add_mutually_exclusive_group()
+    origin.add_argument("--preset", help=", ".join(PRESETS))
+    origin.add_argument("--from", dest="tuned", metavar="POLICY", help="fine-tune this policy, with its own settings")
+    add_vehicle_option(parser)
+    add_scene_options(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: a new one in runs/)")
     parser.add_argument("--resume", type=Path, metavar="DIR", help="go on with this run, with its own settings")
     parser.add_argument("--device", default="auto", help=DEVICE_HELP)
@@ -30,22 +37,33 @@ def main(arguments: list[str]) -> None:
     options, settings = parser.parse_known_args(arguments)
     if {"-h", "--help"} & set(settings):
         print(parser.format_help())
-    config = read_settings(preset(options.preset or "default"), settings)
-    if options.resume and (settings or options.preset or options.out):
+        read_settings(preset(options.preset or "default"), settings)
+    source = source_of(options)
+    if options.resume and (settings or options.preset or options.out or options.tuned or options.vehicle or source):
         parser.error(
             "--resume takes the folder and all settings from the run: give only --device and --flights with it"
         )
 
     from clearnav.evaluate.suites import MOST_FLIGHTS
-    from clearnav.policy import POLICY_FILE
+    from clearnav.policy import POLICY_FILE, Policy
 
     if not 0 <= options.flights <= MOST_FLIGHTS:
         parser.error(f"--flights must be from 0 to {MOST_FLIGHTS:,}, not {options.flights}")
 
-    from clearnav.learn.trainer import resume, train
-
     try:
-        run = resume(options.resume, options.device) if options.resume else train(config, options.out, options.device)
+        config, start = preset(options.preset or "default"), None
+        if options.tuned:
+            config, start = tuning.starting_from(Policy(options.tuned))
+        if vehicle := vehicle_of(options):
+            config = tuning.for_vehicle(config, vehicle)
+        config = read_settings(config, settings)
+        if source:
+            config = tuning.for_scan(config, source)
+
+        from clearnav.learn.trainer import resume, train
+
+        device = options.device
+        run = resume(options.resume, device) if options.resume else train(config, options.out, device, start)
     except ValidationError as error:
         raise InputError(describe(error)) from error
     if run:
@@ -56,7 +74,7 @@ def main(arguments: list[str]) -> None:
                 f"--device={options.device}",
                 f"--json={run.folder / 'score.json'}",
             ]
-            evaluate.main([*score, str(run.folder)])
+            evaluate.main([*score, *([f"--vehicle={options.vehicle}"] if vehicle else []), str(run.folder)])
 
 
 def _flags(settings: dict[str, Any], prefix: str = "--") -> Iterator[str]:
@@ -67,7 +85,17 @@ def _flags(settings: dict[str, Any], prefix: str = "--") -> Iterator[str]:
 
 def read_settings(defaults: TrainConfig, arguments: list[str]) -> TrainConfig:
     """`defaults`, changed by flags such as `--objective.weights.slip 0.3`."""
-    known = [*_flags(asdict(defaults)), "--help", "--out", "--resume", "--device", "--flights"]
+    known = [
+        *_flags(asdict(defaults)),
+        "--help",
+        "--out",
+        "--resume",
+        "--device",
+        "--flights",
+        "--from",
+        "--vehicle",
+        "--scene",
+    ]
     for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
         if flag.replace("_", "-") not in known:
             nearest = [name for name in known if name.endswith(f".{flag[2:]}")] or difflib.get_close_matches(

@@ -1,11 +1,12 @@
 """Everything that decides a training run. The defaults are the default preset."""
 
 from dataclasses import field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
+from tyro.conf import Suppress
 
 from clearnav.camera import Camera
 from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Positive, Rules, Share
@@ -13,7 +14,7 @@ from clearnav.sim.settings import QUEUE, STRICT, Band, NonNegative, Plant, Posit
 if TYPE_CHECKING:
     from clearnav.world.scene import Scene, Vec3
 
-DEFAULT_MINUTES = 3.0
+DEFAULT_MINUTES, TUNING_MINUTES = 3.0, 5.0
 MOST_STEPS = 2_000_000
 """In one rollout, all of which stays in memory for the backward pass."""
 Size = Annotated[int, Field(ge=1, le=4096)]
@@ -35,6 +36,8 @@ class NetworkConfig:
     """Of the three branches and the recurrent cell."""
     goal_gain: Positive = 1.5
     """Of the goal encoding's velocity command, 1/s."""
+    recall_hz: Positive | None = None
+    """Gives the default network a memory of the image, for movers and the blind zone. It must equal control_hz."""
     bfloat16: bool = False
     """Train the depth branch in bfloat16: twice as fast for convolutions, on a processor that has the instructions."""
 
@@ -71,6 +74,8 @@ class Objective:
     """Progress and cruise are scaled down in proportion for commanded speeds above this, m/s. None: never."""
     shell: NonNegative = 0.7
     """Clearance within which closing speed costs: d_f of equation 12, m."""
+    relative: bool = False
+    """Closing speed counts an obstacle's own motion."""
     barrier: NonNegative = 3.0
     """β1 of equation 12."""
     sharpness: Positive = 10.0
@@ -109,6 +114,9 @@ class Families:
     yard: NonNegative = 0.1
     rooms: NonNegative = 0.1
     traffic: NonNegative = 0.07
+    swarm: NonNegative = 0.0
+    pockets: NonNegative = 0.0
+    offices: NonNegative = 0.0
 
     def __post_init__(self) -> None:
         if not any(vars(self).values()):
@@ -123,10 +131,23 @@ class Families:
 
 
 @dataclass(frozen=True, config=STRICT)
+class Scan:
+    """A user's scene to train in."""
+
+    source: dict[str, Any]
+    """The fields of its `ScanSource`."""
+    digest: str
+    """Of what it held when the run began."""
+
+
+@dataclass(frozen=True, config=STRICT)
 class Curriculum:
     """Where training flies."""
 
     families: Families = field(default_factory=Families)
+    scan: Annotated[Scan | None, Suppress] = None
+    scan_share: Share = 0.35
+    """Of the scenes, that are the one of --scene. The rest are generated, so that the policy does not forget."""
     arena_share: Share = 0.01
     """Of the run, spent in the empty arena without the collision and proximity terms."""
     speeds: Band = (0.5, 10.0)
@@ -145,8 +166,10 @@ class TrainConfig:
 
     preset: str = "default"
     """Where the other defaults come from: default, paper, baseline or oa-only."""
+    start: Annotated[str | None, Suppress] = None
+    """The name of the policy whose weights the run began with, if any."""
     minutes: Positive | None = None
-    """Wall time of learning; 3 if there is no step budget."""
+    """Wall time of learning; 3, or 5 with --from, if there is no step budget."""
     steps: Annotated[int, Field(ge=1)] | None = None
     """Control steps, over all vehicles. Without --minutes, the same seed and workers give the same weights."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -187,6 +210,8 @@ class TrainConfig:
             raise ValueError(f"the camera's {sides} pixels must be a multiple of shrink times the network's grid")
         if self.plant.delay[1] * self.control_hz > QUEUE:
             raise ValueError(f"plant.delay can be at most {QUEUE} control steps, {QUEUE / self.control_hz:.3g} s")
+        if self.network.recall_hz not in (None, self.control_hz):
+            raise ValueError(f"network.recall_hz must be None or the control rate, {self.control_hz:g}")
         if self.workers and self.vehicles % self.workers:
             raise ValueError(f"{self.workers} workers cannot share {self.vehicles} vehicles equally")
         if self.vehicles * self.horizon > MOST_STEPS * (self.workers or 1):
@@ -197,5 +222,5 @@ class TrainConfig:
     @property
     def seconds(self) -> float | None:
         """The time budget, if there is one."""
-        minutes = self.minutes or (None if self.steps else DEFAULT_MINUTES)
+        minutes = self.minutes or (None if self.steps else TUNING_MINUTES if self.start else DEFAULT_MINUTES)
         return minutes and 60 * minutes

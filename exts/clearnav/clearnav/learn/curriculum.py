@@ -5,12 +5,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from clearnav.errors import InputError
 from clearnav.learn.config import TrainConfig
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.flight import draw_flights
 from clearnav.world import generators, props
-from clearnav.world.course import Course
+from clearnav.world.course import Course, Purpose
 from clearnav.world.route import grid_shape
+from clearnav.world.scan import ScanSource
+from clearnav.world.scan.courses import Courses
+from clearnav.world.scan.load import load_scan
 
 OPEN_SCENES = 12
 """New flights begin in the newest this many scenes."""
@@ -20,6 +24,18 @@ MOST_NEW_SCENES = 2
 STARTS = 128
 LEGS = 4
 """Flights planned for each vehicle in one rollout. A vehicle that ends them all flies them again."""
+SCAN_HEADROOM = 1.6
+"""Flights in a scan are commanded up to this many times the speed that it is scored at."""
+
+
+def scan_courses(config: TrainConfig) -> Courses | None:
+    """Courses in the user's scene, if the run has one."""
+    if not (wanted := config.curriculum.scan):
+        return None
+    scan = load_scan(ScanSource(**wanted.source))
+    if scan.digest != wanted.digest:
+        raise InputError(f"{scan.name} has changed since the run began: put it back, or start a new run")
+    return Courses(scan, config.plant.radius, Purpose.TRAINING)
 
 
 class SceneSupply:
@@ -28,7 +44,12 @@ class SceneSupply:
     def __init__(self, config: TrainConfig, rng: np.random.Generator, device: str, cluttered: bool) -> None:
         self._config, self._rng, self._cluttered, self._credit = config, rng, cluttered, 0.0
         grid = grid_shape(generators.LARGEST_STAGE, config.curriculum.route_cell)
-        self.bank = SceneBank(SLOTS, generators.MOST_SHAPES, props.meshes(), grid, device)
+        shapes, meshes, self._scanned = generators.MOST_SHAPES, props.meshes(), scan_courses(config)
+        if self._scanned:
+            scan = self._scanned.scan
+            shapes, meshes = max(shapes, len(scan.scene.shapes)), [*meshes, *scan.meshes]
+            grid = tuple(map(max, grid, scan.grid))
+        self.bank = SceneBank(SLOTS, shapes, meshes, grid, device)
         self._open: deque[np.ndarray] = deque(maxlen=OPEN_SCENES)
         self._ready: list[Course] = []
         self._make(OPEN_SCENES if cluttered else 2)
@@ -38,7 +59,10 @@ class SceneSupply:
         generator = self._config.curriculum.families.draw if self._cluttered else generators.arena
         cell, radius = self._config.curriculum.route_cell, self._config.plant.radius
         while len(self._ready) < count:
-            self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))
+            if self._scanned and self._cluttered and self._rng.random() < self._config.curriculum.scan_share:
+                self._ready.append(self._scanned.draw(self._rng, STARTS))
+            else:
+                self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))
 
     def prepare(self, steps: int, cluttered: bool) -> None:
         """Make the scenes that `steps` more steps have earned, or a new stage's whole set, on the host."""
@@ -55,7 +79,10 @@ class SceneSupply:
         for slot in [slot for slot in range(SLOTS) if slot not in taken][: len(self._ready)]:
             course = self._ready.pop()
             self.bank.put(slot, course.scene, course.route)
-            self._open.append(draw_flights(self._rng, plant, course, slot, plan.speeds, plan.time_limit))
+            speeds = plan.speeds
+            if self._scanned and course.scene is self._scanned.scan.scene:
+                speeds = (speeds[0], float(np.clip(SCAN_HEADROOM * self._scanned.scan.speeds[1], *speeds)))
+            self._open.append(draw_flights(self._rng, plant, course, slot, speeds, plan.time_limit))
 
     def draw(self, vehicles: int, legs: int = LEGS) -> np.ndarray:
         """(vehicles, legs) flights in the open scenes."""

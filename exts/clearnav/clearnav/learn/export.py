@@ -28,6 +28,18 @@ IR_VERSION = 9
 CHECKED_STEPS = 40
 TOLERANCE = 2e-3
 """Between the file's actions and the network's, m/s² and rad."""
+TRAINED_ON = (
+    "lag",
+    "yaw_lag",
+    "delay",
+    "drag",
+    "max_thrust",
+    "radius",
+    "depth_noise",
+    "depth_holes",
+    "depth_latency",
+    "frame_rate",
+)
 
 
 def export_network(
@@ -57,6 +69,7 @@ def export_network(
     part: Any
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
+    _store_halves(graph)
     model.ir_version = IR_VERSION
     metadata = {"format": policy.FORMAT, "control_hz": control_hz, "camera": asdict(camera), **(extra or {})}
     onnx.helper.set_model_props(model, {policy.METADATA_KEY: json.dumps(metadata)})
@@ -65,6 +78,26 @@ def export_network(
         difference = check_against(network, policy.Policy(candidate))
         write_whole(Path(out), candidate.read_bytes())
     return difference
+
+
+def _store_halves(graph: onnx.GraphProto) -> None:
+    """Store as float16 each large tensor that loses nothing by it. The graph still computes in float32."""
+    for tensor in graph.initializer:
+        values = onnx.numpy_helper.to_array(tensor)
+        if values.dtype == np.float32 and values.size > 1000 and (values == values.astype(np.float16)).all():
+            name, widened = tensor.name, f"{tensor.name}/float32"
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), name))
+            for node in graph.node:
+                node.input[:] = [widened if each == name else each for each in node.input]
+            for info in graph.value_info:
+                info.name = widened if info.name == name else info.name
+            graph.node.insert(0, onnx.helper.make_node("Cast", [name], [widened], to=onnx.TensorProto.FLOAT))
+
+
+def _halved(network: nn.Module) -> nn.Module:
+    for weights in network.parameters():
+        weights.data = weights.data.half().float()
+    return network
 
 
 @torch.no_grad()
@@ -91,19 +124,22 @@ def check_against(network: nn.Module, exported: policy.Policy) -> float:
     return worst
 
 
-def export_run(run: Run, out: str | Path) -> float:
+def export_run(run: Run, out: str | Path, half: bool = False) -> float:
     """Export the run's last checkpoint."""
     config, checkpoint = run.config, run.latest()
     if checkpoint is None:
         raise InputError(f"the run {run.folder} has no checkpoint yet")
     network = build_network(config.network, config.camera)
     checkpoint.restore(network)
-    return export_trained(network, config, out, steps=checkpoint.position.steps(config))
+    return export_trained(_halved(network) if half else network, config, out, steps=checkpoint.position.steps(config))
 
 
 def export_trained(network: nn.Module, config: TrainConfig, out: str | Path, **facts: Any) -> float:
     """Export a network with what it was trained on, and these further facts of its training."""
-    ranges = {name: getattr(config.plant, name) for name in ("lag", "yaw_lag", "delay", "drag", "max_thrust", "radius")}
+    ranges = {name: getattr(config.plant, name) for name in TRAINED_ON}
+    if scan := config.curriculum.scan:  # a policy gets passed on, and need not tell where its owner keeps her files
+        scan = replace(scan, source=scan.source | {"path": Path(scan.source["path"]).name})
+        config = replace(config, curriculum=replace(config.curriculum, scan=scan))
     extra = {
         "trained_on": {"speed": config.curriculum.speeds, **ranges},
         "training": {**facts, "config": asdict(config)},
@@ -117,10 +153,12 @@ def config_of(exported: policy.Policy) -> TrainConfig | None:
         config = TypeAdapter(TrainConfig).validate_python(exported.metadata["training"]["config"])
     except (KeyError, TypeError, ValueError):
         return None
-    # A file must never choose what gets imported.
+    # A file must never choose what gets imported or read.
     if config.network.factory not in {f"clearnav.learn.network:{name}Network" for name in ("Heading", "Paper")}:
         return None
-    return replace(config, objective=replace(config.objective, extra=()))
+    return replace(
+        config, objective=replace(config.objective, extra=()), curriculum=replace(config.curriculum, scan=None)
+    )
 
 
 def network_of(exported: policy.Policy) -> nn.Module | None:
@@ -137,10 +175,15 @@ def network_of(exported: policy.Policy) -> nn.Module | None:
     return network
 
 
-def export(name: str | Path, out: str | Path) -> float | None:
-    """Export a run, or copy a policy file. Returns the difference from its network, if it holds one of ours."""
+def export(name: str | Path, out: str | Path, half: bool = False) -> float | None:
+    """Export a run, or copy a policy file. Returns the difference from its network, if it holds one of ours.
+
+    `half` rounds a run's weights to float16, which halves the file.
+    """
     if Path(name, "config.json").is_file():
-        return export_run(Run(name), out)
+        return export_run(Run(name), out, half)
+    if half:
+        raise InputError(f"only a run can be exported at half the size, and {name} is not one")
     exported = policy.Policy(name)
     network = network_of(exported)
     difference = check_against(network, exported) if network else None

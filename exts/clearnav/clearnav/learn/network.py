@@ -12,6 +12,7 @@ from clearnav.camera import Camera
 from clearnav.errors import InputError
 from clearnav.frames import GRAVITY
 from clearnav.learn.config import NetworkConfig
+from clearnav.learn.recall import Recall
 
 NEAREST_GOAL = 0.5
 """d_min of the goal encoding, m."""
@@ -36,11 +37,13 @@ def encode_goal(goal: Tensor, gain: float) -> tuple[Tensor, Tensor]:
 class Trunk(nn.Module):
     """Depth, state and goal branches, summed into a GRU cell with a linear head of four numbers."""
 
-    def __init__(self, config: NetworkConfig, state_size: int, goal_size: int, normalise: bool) -> None:
+    def __init__(
+        self, config: NetworkConfig, state_size: int, goal_size: int, normalise: bool, channels: int = 1
+    ) -> None:
         super().__init__()
         self.bfloat16 = config.bfloat16
         layers: list[nn.Module] = []
-        channels, (columns, rows), width = 1, config.grid, config.width
+        (columns, rows), width = config.grid, config.width
         for out, kernel, stride in config.convolutions:
             layers += [nn.Conv2d(channels, out, kernel, stride), nn.LeakyReLU()]
             channels, columns, rows = out, (columns - kernel) // stride + 1, (rows - kernel) // stride + 1
@@ -123,7 +126,9 @@ class HeadingNetwork(nn.Module):
     def __init__(self, config: NetworkConfig, camera: Camera) -> None:
         super().__init__()
         self.config, self.camera, self.hidden_size = config, camera, config.width
-        self.trunk = Trunk(config, 6, 5, normalise=False)
+        self.recall = Recall(config.grid, camera, config.recall_hz) if config.recall_hz else None
+        self.hidden_size += self.recall.size if self.recall else 0
+        self.trunk = Trunk(config, 6, 5, normalise=False, channels=2 if self.recall else 1)
         self.register_buffer("forms", quadratic_forms(), persistent=False)
         self.register_buffer("reach", torch.tensor([12.0, 12.0, 7.0, 0.8]), persistent=False)
         self.register_buffer("hover", torch.tensor([0.0, 0.0, GRAVITY, 0.0]), persistent=False)
@@ -137,8 +142,15 @@ class HeadingNetwork(nn.Module):
         vectors_h = torch.stack([up_s * 2, state[:, 4:] * 0.4, command_s * 0.4], 1) @ to_start
         state_h, command_h = vectors_h.flatten(1).split(6, 1)
         goal_h = torch.cat([command_h, nearness, goal[:, 3:] * 0.2], 1)
-        image = pool_inverse_depth(depth, self.config.grid, self.camera) * 3 - 0.8
-        out, hidden = self.trunk(image, state_h, goal_h, hidden)
+        inverse = pool_inverse_depth(depth, self.config.grid, self.camera)
+        if self.recall:
+            hidden, memory = hidden.split([self.config.width, self.recall.size], 1)
+            inverse, surprise, memory = self.recall(inverse, state.detach(), memory.detach())
+            image = torch.cat([inverse * 3 - 0.8, (surprise * 10).clamp(-2, 2)], 1)
+            out, hidden = self.trunk(image, state_h, goal_h, hidden)
+            hidden = torch.cat([hidden, memory], 1)
+        else:
+            out, hidden = self.trunk(inverse * 3 - 0.8, state_h, goal_h, hidden)
         thrust_h, turn = torch.addcmul(self.hover, out.tanh(), self.reach).split(3, 1)
         yaw = yaw + turn
         yaw = yaw - math.tau * (yaw.detach() / math.tau).round()

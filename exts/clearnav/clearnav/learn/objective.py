@@ -42,6 +42,8 @@ class Trajectory:
     # These carry none.
     toward_w: Tensor
     """Unit vector to the nearest surface."""
+    approach: Tensor
+    """Speed with which that surface comes nearer by its own motion."""
     smooth_vel_w: Tensor
     goal_w: Tensor
     """Goal minus position."""
@@ -92,8 +94,10 @@ def overspeed(flown: Trajectory, config: Objective) -> Tensor:
 
 def collision(flown: Trajectory, config: Objective) -> Tensor:
     """Equation 12: closing speed inside a shell, and a soft barrier."""
-    closing = _dot(flown.vel_w, flown.toward_w).relu() * (config.shell - flown.clearance).relu().square()
-    return closing + config.barrier * softplus(-config.sharpness * flown.clearance)
+    closing = (_dot(flown.vel_w, flown.toward_w) + config.relative * flown.approach).relu()
+    return closing * (config.shell - flown.clearance).relu().square() + config.barrier * softplus(
+        -config.sharpness * flown.clearance
+    )
 
 
 def acceleration(flown: Trajectory, config: Objective) -> Tensor:

@@ -47,9 +47,9 @@ class Checkpoint:
     """`network/NAME` and `optimiser/PARAMETER NUMBER/NAME`."""
 
     @classmethod
-    def of(cls, position: Position, network: nn.Module, optimiser: torch.optim.Optimizer) -> "Checkpoint":
+    def of(cls, position: Position, network: nn.Module, optimiser: torch.optim.Optimizer | None = None) -> "Checkpoint":
         tensors = {f"network/{name}": values for name, values in network.state_dict().items()}
-        for number, state in optimiser.state_dict()["state"].items():
+        for number, state in optimiser.state_dict()["state"].items() if optimiser else ():
             tensors |= {f"optimiser/{number}/{name}": values for name, values in state.items()}
         return cls(position, {name: values.cpu().contiguous() for name, values in tensors.items()})
 
@@ -60,7 +60,7 @@ class Checkpoint:
         try:
             network.load_state_dict(self._under("network/"))
         except RuntimeError as error:
-            raise InputError(f"the checkpoint does not fit the network in the run's config.json: {error}") from error
+            raise InputError(f"the weights do not fit the network in the run's settings: {error}") from error
         if optimiser:
             whole = optimiser.state_dict()
             states = {number: self._under(f"optimiser/{number}/") for number in whole["param_groups"][0]["params"]}

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import torch
 import warp as wp
+from torch import nn
 
 from clearnav.errors import InputError
 from clearnav.learn.config import TrainConfig
+from clearnav.learn.curriculum import scan_courses
 from clearnav.learn.learner import Iteration, Learner
 from clearnav.learn.network import build_network
 from clearnav.learn.objective import weighted_terms
@@ -28,15 +30,27 @@ MOST_SKIPPED = 100
 """A run stops after this many non-finite gradients in a row."""
 
 
-def train(config: TrainConfig, out: str | Path | None = None, device: str = "auto") -> Run | None:
-    """Train a new run in `out`, and leave its policy there. Under torchrun, all but rank 0 return None."""
+def train(
+    config: TrainConfig, out: str | Path | None = None, device: str = "auto", start: nn.Module | None = None
+) -> Run | None:
+    """Train a new run in `out`, and leave its policy there. Under torchrun, all but rank 0 return None.
+
+    `start` is the network to fine-tune, which `tuning.starting_from` gives with its config.
+    """
     device = torch_device(device)
     if _follow_if_launched(device):
         return None
     config = with_workers(config, device)
     # What cannot be built is refused before the run has a folder.
-    weighted_terms(config.objective), build_network(config.network, config.camera)
-    return _lead(Run.create(config, out), device)
+    weighted_terms(config.objective), scan_courses(config)
+    network = build_network(config.network, config.camera)
+    first = start and Checkpoint.of(Position(), start)
+    if first:
+        first.restore(network)
+    run = Run.create(config, out)
+    if first:
+        run.save(first)
+    return _lead(run, device)
 
 
 def resume(folder: str | Path, device: str = "auto") -> Run | None:
@@ -139,10 +153,12 @@ def _lead(run: Run, device: str) -> Run:
 
     with run.claim():
         config, checkpoint = with_workers(run.config, device), run.latest()
+        if config.start and not checkpoint:
+            raise InputError(f"{run.folder} has lost the weights of {config.start} that it began with: start it again")
         start = checkpoint.position if checkpoint else Position()
         with gather(config, device) as team:
             if team.share(None if start.finished else (config, checkpoint)):
-                print(f"{'resuming' if checkpoint else 'training'} {run.folder} on {device}, {team.size} workers")
+                print(f"{'resuming' if start.iteration else 'training'} {run.folder} on {device}, {team.size} workers")
                 with Monitor(config, run.folder, start) as monitor:
                     saved = -math.inf
                     for learner, position, iteration in learn(team, device, config, checkpoint):

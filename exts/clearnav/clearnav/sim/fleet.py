@@ -73,4 +73,5 @@ class Verdict:
     outcome: wp.array2d[int]
     clearance: wp.array2d[float]
     toward_w: wp.array2d[wp.vec3]  # unit vector to the nearest surface
+    approach: wp.array2d[float]  # speed with which that comes nearer by its own motion
     smooth_vel_w: wp.array2d[wp.vec3]

@@ -3,7 +3,7 @@
 import warp as wp
 
 from clearnav.sim.bank import Scenes
-from clearnav.sim.clearance import nearest, sweep
+from clearnav.sim.clearance import Sweep, nearest, sweep
 from clearnav.sim.depth import View
 from clearnav.sim.fleet import Constants, Fleet, Status, Verdict
 from clearnav.sim.flight import Outcome
@@ -17,6 +17,8 @@ SMOOTHING = wp.constant(0.2)
 """Time constant of the smoothed velocity of equations 13 and 15, s."""
 IDLE_SPEED = wp.constant(0.25)
 """A vehicle slower than this stands still, m/s."""
+MOMENT = wp.constant(0.01)
+"""Over which an obstacle's motion is differenced, s."""
 
 
 @wp.func
@@ -38,6 +40,14 @@ def _passes(from_w: wp.vec3, to_w: wp.vec3, point_w: wp.vec3) -> float:
     step = to_w - from_w
     share = wp.clamp(wp.dot(point_w - from_w, step) / wp.max(wp.length_sq(step), 1.0 / FAR), 0.0, 1.0)
     return wp.length(from_w + step * share - point_w)
+
+
+@wp.func
+def _approach(scenes: Scenes, slot: int, end: Sweep, time: float) -> float:
+    if scenes.stages[slot].fastest == 0.0:
+        return 0.0
+    now = nearest(scenes, slot, end.point_w, time).distance
+    return (nearest(scenes, slot, end.point_w, time - MOMENT).distance - now) / MOMENT
 
 
 @wp.kernel
@@ -74,6 +84,7 @@ def judge(t: int, fleet: Fleet, constants: Constants, scenes: Scenes, verdict: V
     verdict.outcome[t, i] = status.outcome
     verdict.clearance[t, i] = status.clearance
     verdict.toward_w[t, i] = -end.surface.away
+    verdict.approach[t, i] = _approach(scenes, flight.slot, end, time + dt)
     verdict.smooth_vel_w[t, i] = status.smooth_vel_w
     fleet.status[t + 1, i] = status
     if status.outcome != FLYING:

@@ -129,7 +129,47 @@ def traffic(rng: np.random.Generator) -> tuple[Scene, Vec3]:
     return _clear(rng, stage, shapes, _goal(rng, stage, 0.6))
 
 
-FAMILIES: dict[str, Generator] = {each.__name__: each for each in (scatter, thickets, forest, yard, rooms, traffic)}
+def swarm(rng: np.random.Generator) -> tuple[Scene, Vec3]:
+    """Shapes that cross the stage or wheel about on it at up to 6 m/s, and a few that stand still."""
+    stage = _stage(rng, (4, 6), outdoors=0.25)
+    mix = {props.ball: 3.0, props.pillar: 5.0, props.pole: 0.5, props.crate: 0.3}
+    shapes = _furnish(rng, stage, _scattered(rng, stage, (0.025, 0.065)), mix)
+    pace, wheeling = rng.uniform(1, 5), rng.choice([0.1, 0.8], p=[0.7, 0.3])
+    for i in range(round(len(shapes) * rng.uniform(0.55, 1))):
+        speed, way = pace * rng.uniform(0.6, 1.2), np.exp(1j * rng.uniform(-math.pi, math.pi))
+        motion = Motion((speed * way.real, speed * way.imag, 0), shuttle=tuple(rng.uniform(2, 9, 2) / speed))
+        if rng.random() < wheeling:
+            arm = way * rng.uniform(1.5, 8)
+            x, y, roundness = arm.real, arm.imag, rng.choice([0, 1, -1])
+            motion = Motion(sine=(x, y, 0), cosine=(-y * roundness, x * roundness, 0), rate=speed / abs(arm))
+        shapes[i] = replace(shapes[i], motion=motion)
+    return _clear(rng, stage, shapes, _goal(rng, stage, 0.5))
+
+
+def pockets(rng: np.random.Generator) -> tuple[Scene, Vec3]:
+    """Walls bent into corners and dead ends, which mostly face away from the goal, and a building or two."""
+    stage = _stage(rng, (3, 6), outdoors=0.3)
+    goal_w, height = _goal(rng, stage, 0.3), stage.high[2]
+    shapes = _furnish(rng, stage, _scattered(rng, stage, (0.0, 0.03)), {props.pillar: 1.0, props.ball: 1.0})
+    count, first = rng.integers(2, 5), rng.uniform(0, math.tau)
+    for angle in first + math.tau * np.arange(count) / count:
+        at = complex(*goal_w[:2]) + rng.uniform(3, 7) * np.exp(1j * angle)
+        make = props.pocket if rng.random() < 0.75 else props.building
+        shapes += make(rng, at, angle + rng.normal(0, 0.4), height)
+    return _clear(rng, stage, shapes, goal_w)
+
+
+def offices(rng: np.random.Generator) -> tuple[Scene, Vec3]:
+    """One small, low room, full of furniture."""
+    x, y = rng.uniform(4.5, 8), rng.uniform(2.5, 6)
+    stage = Scene((), (-x, -y, 0.0), (x, y, rng.uniform(2.4, 3.6)))
+    mix = {props.desk: 3.0, props.cabinet: 3.0, props.pole: 1.5, props.crate: 0.6, props.pillar: 0.6, props.bar: 0.3}
+    return _clear(rng, stage, _furnish(rng, stage, _scattered(rng, stage, (0.1, 0.3)), mix), _goal(rng, stage, 0.7))
+
+
+FAMILIES: dict[str, Generator] = {
+    each.__name__: each for each in (scatter, thickets, forest, yard, rooms, traffic, swarm, pockets, offices)
+}
 
 
 def draw_course(rng: np.random.Generator, generator: Generator, starts: int, cell: float, radius: float) -> Course:

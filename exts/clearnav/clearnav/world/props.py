@@ -1,5 +1,6 @@
 """Random obstacles. Each maker takes a generator, a place on the floor and the stage's height."""
 
+import cmath
 import math
 from functools import cache
 
@@ -47,6 +48,37 @@ def bar(rng: np.random.Generator, x: float, y: float, height: float) -> Shape:
 def wall(rng: np.random.Generator, x: float, y: float, height: float) -> Shape:
     tall = 1.2 * height if rng.random() < 0.6 else rng.uniform(1, height)
     return box((x, y, tall / 2), (rng.uniform(2, 7), rng.uniform(0.1, 0.5), tall), rotation(_yaw(rng)))
+
+
+def desk(rng: np.random.Generator, x: float, y: float, height: float) -> Shape:
+    """A desk's top, a shelf or a hanging lamp."""
+    sides = (rng.uniform(0.8, 2.2), rng.uniform(0.4, 1.0), rng.uniform(0.03, 0.15))
+    return box(
+        (x, y, rng.uniform(0.7, 1.1) if rng.random() < 0.7 else rng.uniform(1, height)), sides, rotation(_yaw(rng))
+    )
+
+
+def cabinet(rng: np.random.Generator, x: float, y: float, height: float) -> Shape:
+    tall = rng.uniform(0.8, height)
+    return box((x, y, tall / 2), (rng.uniform(0.4, 2.5), rng.uniform(0.05, 0.7), tall), rotation(_yaw(rng)))
+
+
+def _slab(a: complex, b: complex, thickness: float, height: float) -> Shape:
+    middle = (a + b) / 2
+    return box((middle.real, middle.imag, height / 2), (abs(b - a), thickness, height), rotation(cmath.phase(b - a)))
+
+
+def pocket(rng: np.random.Generator, at: complex, facing: float, height: float) -> list[Shape]:
+    """A wall at this point of the floor, with a wing at one end or both on the side that it faces."""
+    out, half, thickness = cmath.rect(1, facing), rng.uniform(1, 3.5), rng.uniform(0.1, 0.5)
+    ends = [at + side * half * out * 1j for side in rng.permutation([1, -1])]
+    wings = [(end, end + out * cmath.rect(rng.uniform(1, 4), rng.normal(0, 0.3))) for end in ends]
+    return [_slab(a, b, thickness, height) for a, b in [ends, *wings[: 1 + (rng.random() < 0.75)]]]
+
+
+def building(rng: np.random.Generator, at: complex, facing: float, height: float) -> list[Shape]:
+    half = cmath.rect(rng.uniform(2, 5), facing) * 1j
+    return [_slab(at - half, at + half, rng.uniform(0.3, 3), height)]
 
 
 @cache
