@@ -64,6 +64,8 @@ class NavigateEnvCfg(DirectRLEnvCfg):
 
     policy: str = ""
     """The ClearNav policy that PPO fine-tunes. Without one, it trains the default network from nothing."""
+    vehicle: str = ""
+    """The vehicle file, or shipped vehicle, that PPO flies. Its camera must be the policy's."""
     scenes: int = 32
     """How many generated scenes PPO trains in."""
     crash_cost: float = 50.0

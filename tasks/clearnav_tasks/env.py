@@ -18,12 +18,16 @@ from isaaclab.sensors import CameraCfg
 from isaaclab.sim import MultiUsdFileCfg, UsdFileCfg
 from isaaclab.utils.math import quat_apply_inverse
 
+from clearnav.envelope import camera_differences, check_trained_for
+from clearnav.errors import InputError
 from clearnav.learn.objective import weighted_terms
 from clearnav.learn.rollout import Recording, view
+from clearnav.policy import Policy
 from clearnav.sim.bank import SceneBank
 from clearnav.sim.fleet import Fleet
 from clearnav.sim.flight import ENDS, Outcome
 from clearnav.sim.rigid_body import RotorSimulator, substeps
+from clearnav.vehicle import load_vehicle
 from clearnav.world.scene import rotation
 from clearnav.world.solids import Solid, centre_at, pack, rotation_at
 from clearnav_tasks import stage
@@ -58,6 +62,15 @@ def _pose_movers(
     poses[i, k] = wp.transform(origin_w[i] + centre_at(solids[i, k], time), rotation_at(solids[i, k], time))
 
 
+def _ppo_mission(cfg: NavigateEnvCfg) -> Mission:
+    config, vehicle = starting_point(cfg.policy)[0], load_vehicle(cfg.vehicle) if cfg.vehicle else None
+    if vehicle and cfg.policy:
+        check_trained_for(Policy(cfg.policy), vehicle, cfg.vehicle)
+    elif vehicle and (found := camera_differences(vehicle.camera, config.camera)):
+        raise InputError(f"PPO from nothing has the default camera, and in {cfg.vehicle} {found[0]}: give env.policy")
+    return training_mission(config, cfg.scene.num_envs, cfg.scenes, cfg.seed or 0, vehicle)
+
+
 class NavigateEnv(DirectRLEnv):
     """Flies a mission; without one, generated flights for reinforcement learning."""
 
@@ -66,9 +79,7 @@ class NavigateEnv(DirectRLEnv):
     def __init__(
         self, cfg: NavigateEnvCfg, render_mode: str | None = None, mission: Mission | None = None, **kwargs: Any
     ) -> None:
-        self.mission = mission = mission or training_mission(
-            starting_point(cfg.policy)[0], cfg.scene.num_envs, cfg.scenes, cfg.seed or 0
-        )
+        self.mission = mission = mission or _ppo_mission(cfg)
         scenes = [course.scene for course in mission.courses]
         side = stage.plot_side(scenes, mission.camera.far)
         most = max(len(scene.movers) for scene in scenes)
@@ -88,7 +99,7 @@ class NavigateEnv(DirectRLEnv):
         self._rigid = view(wp.array(ptr=craft.rigid.ptr, dtype=float, shape=(self.num_envs, 13), device=device))
         self._force_b, self._torque_b = view(craft.force_b)[:, None], view(craft.torque_b)[:, None]
         self._touched, self._outcome = view(fleet.touched), view(self.flying.verdict.outcome)[0]
-        self._origins = wp.array(stage.plot_origins(len(scenes), side), wp.vec3, device=device)
+        self._origins = wp.array(stage.scene_origins(scenes, side), wp.vec3, device=device)
         self._origin_w, self._clearance = (
             wp.zeros(self.num_envs, wp.vec3, device=device),
             wp.zeros(self.num_envs, device=device),

@@ -57,15 +57,23 @@ def _plant_differences(vehicle: Vehicle, trained: dict[str, Any], control_hz: fl
         yield "frame_rate", f"is {vehicle.frame_rate:g} (trained for {rate:g} or more)"
 
 
+def _phrases(found: Iterator[tuple[str, str]]) -> list[str]:
+    return [f"{KEY_OF[field]} {phrase}" for field, phrase in found]
+
+
+def camera_differences(real: Camera, wanted: Camera) -> list[str]:
+    """A phrase for each key of the real camera that keeps it from giving the images that are wanted."""
+    return _phrases(_camera_differences(real, wanted))
+
+
 def differences(policy: "Policy", vehicle: Vehicle) -> list[str]:
     """A phrase for each key of the vehicle that is outside what the policy says it was trained for."""
-    found = list(_camera_differences(vehicle.camera, policy.camera))
+    found = camera_differences(vehicle.camera, policy.camera)
     trained = policy.metadata.get("trained_on") or {}
     try:
-        found += _plant_differences(vehicle, trained, policy.control_hz)
+        return found + _phrases(_plant_differences(vehicle, trained, policy.control_hz))
     except (TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{policy.name} has a trained_on that is not bands and numbers: {trained}") from error
-    return [f"{KEY_OF[field]} {phrase}" for field, phrase in found]
 
 
 def check_trained_for(policy: "Policy", vehicle: Vehicle, name: str) -> None:

@@ -1,0 +1,1 @@
+"""A vehicle's response, from the log of a flight."""
