@@ -72,6 +72,8 @@ class Objective:
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². None: it never slows."""
     pace: Positive | None = 5.0
     """Progress and cruise are scaled down in proportion for commanded speeds above this, m/s. None: never."""
+    cruise_speed: Positive | None = None
+    """Cruise asks for no more than this, so that going round at speed is no better than going in slowly, m/s."""
     shell: NonNegative = 0.7
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     relative: bool = False
@@ -165,7 +167,7 @@ class TrainConfig:
     """Train a policy. The run ends when the first of its budgets is spent."""
 
     preset: str = "default"
-    """Where the other defaults come from: default, paper, baseline or oa-only."""
+    """Where the other defaults come from: default, best, paper, baseline or oa-only."""
     start: Annotated[str | None, Suppress] = None
     """The name of the policy whose weights the run began with, if any."""
     minutes: Positive | None = None

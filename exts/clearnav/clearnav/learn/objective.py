@@ -3,6 +3,7 @@
 Each takes a whole rollout, and returns a cost of shape (steps, vehicles).
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -153,7 +154,7 @@ def cruise(flown: Trajectory, config: Objective) -> Tensor:
     A policy cannot see the route. Where it may go either way round, the best it can do for equation 10 is the average
     of the two, which is to stop. This term makes it choose.
     """
-    shortfall = (_wanted_speed(flown, config) - flown.vel_b[..., 0]).relu()
+    shortfall = (_wanted_speed(flown, config).clamp_max(config.cruise_speed or math.inf) - flown.vel_b[..., 0]).relu()
     return _paced(shortfall, flown, config) * (flown.goal_w.norm(dim=-1) > CRUISE_GATE)
 
 

@@ -7,6 +7,29 @@ from clearnav.errors import InputError
 from clearnav.learn.config import Curriculum, Families, NetworkConfig, Objective, Optimiser, TrainConfig, Weights
 from clearnav.sim.settings import Plant, Rules
 
+DEFAULT = TrainConfig()
+BEST = TrainConfig(
+    preset="best",
+    steps=24_000_000,
+    network=NetworkConfig(recall_hz=DEFAULT.control_hz),
+    objective=Objective(weights=Weights(progress=8.0, collision=22.0), cruise_speed=2.5, relative=True),
+    optimiser=Optimiser(learning_rate=5e-3),
+    curriculum=Curriculum(
+        families=Families(
+            scatter=0.1,
+            thickets=0.32,
+            forest=0.05,
+            yard=0.04,
+            rooms=0.05,
+            traffic=0.02,
+            swarm=0.26,
+            pockets=0.07,
+            offices=0.09,
+        ),
+        arena_share=0.003,
+    ),
+    plant=replace(DEFAULT.plant, max_thrust=18.0, lag=(0.07, 0.2), yaw_lag=(0.08, 0.4), drag=(0.0, 0.45)),
+)
 PAPER = TrainConfig(
     preset="paper",
     steps=20_500 * 16 * 150,
@@ -67,7 +90,7 @@ BASELINE = replace(
     preset="baseline",
     objective=replace(OA_ONLY.objective, weights=replace(OA_ONLY.objective.weights, proximity=0.0)),
 )
-PRESETS = {config.preset: config for config in (TrainConfig(), PAPER, BASELINE, OA_ONLY)}
+PRESETS = {config.preset: config for config in (DEFAULT, BEST, PAPER, BASELINE, OA_ONLY)}
 
 
 def preset(name: str = "default") -> TrainConfig:

@@ -160,11 +160,14 @@ def pockets(rng: np.random.Generator) -> tuple[Scene, Vec3]:
 
 
 def offices(rng: np.random.Generator) -> tuple[Scene, Vec3]:
-    """One small, low room, full of furniture."""
+    """A small, low room full of furniture, which is often split in two by a wall with one narrow door."""
     x, y = rng.uniform(4.5, 8), rng.uniform(2.5, 6)
     stage = Scene((), (-x, -y, 0.0), (x, y, rng.uniform(2.4, 3.6)))
     mix = {props.desk: 3.0, props.cabinet: 3.0, props.pole: 1.5, props.crate: 0.6, props.pillar: 0.6, props.bar: 0.3}
-    return _clear(rng, stage, _furnish(rng, stage, _scattered(rng, stage, (0.1, 0.3)), mix), _goal(rng, stage, 0.7))
+    shapes = _furnish(rng, stage, _scattered(rng, stage, (0.05, 0.25)), mix)
+    if rng.random() < 0.65:
+        shapes += props.partition(rng, rng.uniform(-2, 2), y, stage.high[2])
+    return _clear(rng, stage, shapes, _goal(rng, stage, 0.7))
 
 
 FAMILIES: dict[str, Generator] = {

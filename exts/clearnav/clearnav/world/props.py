@@ -76,6 +76,13 @@ def pocket(rng: np.random.Generator, at: complex, facing: float, height: float) 
     return [_slab(a, b, thickness, height) for a, b in [ends, *wings[: 1 + (rng.random() < 0.75)]]]
 
 
+def partition(rng: np.random.Generator, x: float, reach: float, height: float) -> list[Shape]:
+    """A wall across the stage from y = -reach to reach, with a door 0.95 to 1.5 m wide."""
+    door, half, lintel = rng.uniform(0.9 - reach, reach - 0.9), rng.uniform(0.475, 0.75), rng.uniform(2.0, 2.3)
+    sides = [_slab(complex(x, door + side * half), complex(x, side * reach), 0.12, height) for side in (1, -1)]
+    return [*sides, box((x, door, (lintel + height) / 2), (0.12, 2 * half, height - lintel))]
+
+
 def building(rng: np.random.Generator, at: complex, facing: float, height: float) -> list[Shape]:
     half = cmath.rect(rng.uniform(2, 5), facing) * 1j
     return [_slab(at - half, at + half, rng.uniform(0.3, 3), height)]
