@@ -138,7 +138,8 @@ class Autopilot:
         elif kind == "MANUAL_CONTROL":
             self.beats["sticks"].mark(now)
         elif kind == "PARAM_VALUE" and message.param_id in self._asks:
-            if math.isfinite(value := self.dialect.decode(message)):
+            value = self.dialect.decode(message)
+            if math.isfinite(value):
                 self.parameters[message.param_id], self.kinds[message.param_id] = value, message.param_type
 
     def ask_for_streams(self) -> None:

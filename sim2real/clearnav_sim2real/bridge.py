@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import IntEnum
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -25,7 +26,7 @@ from clearnav_sim2real.depth.frame import in_metres
 from clearnav_sim2real.limits import ABSURD, Governor, outside
 from clearnav_sim2real.link import Link, mav
 from clearnav_sim2real.log import ERROR, INFO, WARNING
-from clearnav_sim2real.mission import HOVERING, Mission, check_goal, goal_of
+from clearnav_sim2real.mission import HOVERING, Mission, check_goals, goal_of
 from clearnav_sim2real.recorder import Recorder, describe
 from clearnav_sim2real.settings import Goal, Settings
 from clearnav_sim2real.stop import Stop
@@ -49,7 +50,7 @@ class State(IntEnum):
         return self.name.lower()
 
 
-def check_policy(policy: Policy, settings: Settings, vehicle: Vehicle | None) -> None:
+def check_policy(policy: Policy, settings: Settings, vehicle: Vehicle | None = None) -> None:
     if vehicle:
         check_trained_for(policy, vehicle, "this vehicle")
     if policy.control_hz < LEAST_CONTROL_HZ:
@@ -101,14 +102,13 @@ class Bridge:
         self.error: Exception | None = None
         self._offered = self._refused = False
         self._thinking: deque[float] = deque([0.0], maxlen=9)
+        self._steps = count()
         self._since: dict[str, float] = {}
         self.next_tick = self._stepped = clock()
 
     def go_to(self, *goals: Goal) -> None:
         """Replace the goals. In flight they count from the same hand-over, and on standby from the next."""
-        for goal in goals:
-            if goal.frame == "start":
-                check_goal(self.settings, goal, (goal.x, goal.y, goal.z))
+        check_goals(self.settings, goals)
         self._asked.append(list(goals))
 
     def interrupt(self, reason: str = "interrupted") -> None:
@@ -309,6 +309,7 @@ class Bridge:
         took, now = time.perf_counter() - began, self.clock()
         row = {"state": seen[0][0], "goal": seen[1][0], "first": first, "action": action, "goal_w": mission.goals_w[0]}
         row |= {"thrust_w": thrust_w, "yaw_w": yaw_w, "trim": self._governor.trim, "sent": not self.settings.shadow}
+        row |= {"number": next(self._steps)}
         row |= {"compute_s": took, "state_age_s": estimate.age("position", now), "depth_age_s": now - self.eye.taken}
         self.recorder.record("step", now + estimate.offset, **row)
 

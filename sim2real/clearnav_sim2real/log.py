@@ -143,7 +143,7 @@ def _records(path: Path) -> Iterator[Any]:
 
 
 def read_rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each topic's name and row in the order of writing, after a first one of `settings`."""
+    """Each topic's name and row in the order of writing, after one of `settings`. A whole log has an `end`."""
     found, topics = _records(path), {}
     first = next((each for each in found if not isinstance(each, records.Header)), None)
     if not isinstance(first, records.Metadata) or first.name != METADATA:
@@ -160,6 +160,8 @@ def read_rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             topics[record.id] = record.topic[1:]
         elif isinstance(record, records.Message):
             yield topics[record.channel_id], json.loads(record.data)
+        elif isinstance(record, records.Footer):
+            yield "end", {}
 
 
 def image_of(row: dict[str, Any]) -> np.ndarray:
@@ -189,11 +191,13 @@ def _column(values: list[Any]) -> np.ndarray:
 def read_log(path: Path, depth: bool = False) -> FlightLog:
     """The whole log, and with `depth` its images too."""
     rows = read_rows(Path(path))
-    settings = next(rows)[1]
+    settings = next(rows)[1] | {"whole": False}
     topics: dict[str, dict[str, list]] = {name: defaultdict(list) for name in list(FlightLog.__annotations__)[1:]}
     for topic, row in rows:
         if topic == "autopilot":
             settings |= {"autopilot": row["name"], "parameters": row["parameters"]}
+        elif topic == "end":
+            settings["whole"] = True
         elif topic in topics and (depth or topic != "depth"):
             row.pop("timestamp", None)
             for key, value in ({"time": row["time"], "image": image_of(row)} if topic == "depth" else row).items():

@@ -87,7 +87,7 @@ def main(arguments: list[str]) -> None:
     resolve_device("cpu")
     scan = scenario_of(options, plant_of(vehicle, options.wind).radius)
     settings = settings_of(options, speed=sum(scan.speeds) / 2 if scan else SPEED, **ROOMY)
-    check_policy(policy, settings, None)
+    check_policy(policy, settings)
     if options.json:
         check_writable(options.json)
     with closing(firmware := _firmware(options, vehicle)):

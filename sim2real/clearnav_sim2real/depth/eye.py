@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from clearnav.camera import Camera
+from clearnav.errors import InputError
 from clearnav_sim2real.depth.frame import DepthSource, Frame, resample
 from clearnav_sim2real.estimate import Beat
 
@@ -50,6 +51,8 @@ class Eye:
             getattr(source, "close", lambda: None)()
 
     def update(self) -> None:
+        if self._failure:
+            raise InputError(self._failure)
         if (newest := self._newest) is self._used or not newest:
             return
         self._used = frame, arrived = newest
@@ -60,8 +63,6 @@ class Eye:
             self.beat.mark(arrived)
 
     def problem(self, now: float) -> str | None:
-        if self._failure:
-            return self._failure
         if not self._used:
             return "no depth frame has come"
         if self._blank:

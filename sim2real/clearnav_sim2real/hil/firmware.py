@@ -48,6 +48,7 @@ class Px4Sensors:
         roll, pitch, yaw = vehicle.rate_gain / _authority(vehicle, math.sqrt(0.5)) * (1, 1, math.sqrt(0.5))
         self.parameters = {"THR_MDL_FAC": 1, "MPC_THR_HOVER": vehicle.hover_thrust, "COM_RC_IN_MODE": 1}
         """That make it fly this vehicle as its file says."""
+        self.parameters["MC_YAW_TQ_CUTOFF"] = 0
         for axis, gain, most in zip(("ROLL", "PITCH", "YAW"), (roll, pitch, yaw), vehicle.max_rate, strict=True):
             self.parameters |= {f"MC_{axis}_P": vehicle.yaw_gain if axis == "YAW" else vehicle.tilt_gain}
             self.parameters |= {f"MC_{axis}RATE_P": gain, f"MC_{axis}RATE_MAX": math.degrees(most)}

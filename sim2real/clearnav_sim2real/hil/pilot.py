@@ -5,7 +5,7 @@ Each task is a generator, which yields once for every beat that it takes.
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -85,14 +85,14 @@ class Pilot:
                 raise InputError("the autopilot on this link keeps its own time, so it may be real, and is not armed")
         self.simulated = True
 
-    def set_parameters(self, mends: dict[str, Callable[[float], float]], may_set: bool = True) -> Task:
-        """Each function takes a parameter's value to the value that it is to have."""
+    def set_parameters(self, wanted: Mapping[str, Any], may_set: bool = True) -> Task:
+        """To these values, or by these functions of their present values."""
         autopilot = self.autopilot
         assert self.simulated
         values, deadline = autopilot.parameters, self._rig.time + 20
         while True:
-            unknown = [name for name in mends if name not in values and not autopilot.lacks(name)]
-            targets = {name: mend(values[name]) for name, mend in mends.items() if name in values}
+            unknown = [name for name in wanted if name not in values and not autopilot.lacks(name)]
+            targets = {name: to(values[name]) if callable(to) else to for name, to in wanted.items() if name in values}
             wrong = {name: new for name, new in targets.items() if not math.isclose(new, values[name], rel_tol=1e-3)}
             if not (unknown or wrong):
                 return

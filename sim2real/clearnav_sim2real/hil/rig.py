@@ -29,7 +29,7 @@ class _State:
 @wp.kernel
 def _step(frame: Airframe, dt: float, count: int, states: wp.array[_State]) -> None:
     state = states[0]
-    command, before_w = state.command, state.body.vel_w
+    command = state.command
     for _ in range(count):
         if state.kind == _THRUST:
             thrust_w = wp.vec3(command[0], command[1], command[2])
@@ -43,7 +43,7 @@ def _step(frame: Airframe, dt: float, count: int, states: wp.array[_State]) -> N
             level = wp.normalize(wp.quat(0.0, 0.0, state.body.rotation[2], state.body.rotation[3]))
             body = Rigid(wp.vec3(state.body.pos_w[0], state.body.pos_w[1], 0.0), level, wp.vec3(), wp.vec3())
         state.body = body
-    felt_w = (state.body.vel_w - before_w) / (dt * float(count)) + wp.vec3(0.0, 0.0, GRAVITY)
+    felt_w = (state.body.vel_w - states[0].body.vel_w) / (dt * float(count)) + wp.vec3(0.0, 0.0, GRAVITY)
     state.felt_b = wp.quat_rotate_inv(state.body.rotation, felt_w)
     states[0] = state
 

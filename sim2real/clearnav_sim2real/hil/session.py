@@ -29,10 +29,12 @@ Firmware = Builtin | Px4Sitl | Px4Board | ArduCopterSitl
 SETPOINTS = ("SET_POSITION_TARGET_LOCAL_NED", "SET_ATTITUDE_TARGET")
 AFTER_FAULT = 4.0
 """A flight that the bridge has stopped is watched for this long, and then times out, s."""
+CATCH_UP = 0.2
+"""In real time, it hurries to make up at most this much of a delay, s."""
 
 
 class Session:
-    """With a bridge of its own and no board, it runs in lockstep, as fast as it can. Else it keeps to the wall clock."""
+    """With a bridge of its own and no board, it runs in lockstep, as fast as it can. Else it runs in real time."""
 
     def __init__(self, firmware: Firmware, policy: Policy, vehicle: Vehicle, settings: Settings) -> None:
         self.firmware, self.rig, self.policy = firmware, firmware.rig, policy
@@ -43,7 +45,7 @@ class Session:
         self.relay: Link | None = None
         """Where the bridge finds the autopilot."""
         self._delayed: deque[tuple[float, Any]] = deque()
-        self._next_frame, self._began = 0.0, math.nan
+        self._next_frame, self._began = 0.0, -math.inf
         self._camera: Any = None
         self._viewer: Any = None
         self._unsent = b""
@@ -82,7 +84,7 @@ class Session:
             self.bridge.step()
         self.to_autopilot(self.relay.receive() if self.relay else [])
         if self.real_time:
-            self._began = time.monotonic() - now if math.isnan(self._began) else self._began
+            self._began = max(self._began, time.monotonic() - now - CATCH_UP)
             time.sleep(max(self._began + now - time.monotonic(), 0))
 
     def to_bridge(self, messages: list[Any]) -> None:
@@ -123,8 +125,7 @@ class Session:
         self.run(pilot.make_sure(firmware.real_time, isinstance(firmware, Builtin)))
         if autopilot.dialect is not firmware.dialect:
             raise InputError(f"the autopilot is {autopilot.dialect.name}, and not {firmware.dialect.name}")
-        airframe: Any = {name: lambda _, value=value: value for name, value in firmware.parameters.items()}
-        self.run(pilot.set_parameters(airframe, may_set))
+        self.run(pilot.set_parameters(firmware.parameters, may_set))
         self.run(pilot.until(lambda: autopilot.healthy, 120, "the estimator", autopilot.ask_for_streams, 5))
         self.run(pilot.arm())
         self.run(pilot.hover(firmware.hover_height, 0))
@@ -144,7 +145,7 @@ class Session:
         pilot, stage = self.pilot, self.stage
         assert stage and self.relay
         self.run(pilot.until(lambda: pilot.bridge == State.STANDBY, 20 if self.bridge else 300, "the bridge's standby"))
-        self.run(pilot.wait(1.2))  # PX4 wants setpoints for a second first
+        self.run(pilot.wait(2 if self.settings.attitude else 1))  # for PX4's stream, and to measure the hover thrust
         pilot.give_goal(self.relay, stage.flight["goal_w"] - stage.flight["start_w"])
         stage.begin()
         self.run(pilot.switch_to(self.firmware.dialect.external))
@@ -160,7 +161,7 @@ class Session:
         fault = (self.bridge.fault if self.bridge else "see the bridge's output") * (pilot.bridge == State.FAULT)
         self.run(pilot.switch_to(self.firmware.dialect.piloted))
         self.run(pilot.wait(0.1))
-        return stage.result(), fault
+        return stage.result, fault
 
     def close(self) -> None:
         self.end_bridge()

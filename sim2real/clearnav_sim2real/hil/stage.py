@@ -27,12 +27,10 @@ class Stage:
         sim.place()
         sim.look(0)
         self._waited: int | None = None
+        self.outcome, self.result = Outcome.FLYING, results_of(sim)
+        """The referee's first verdict, and the flight's one `RESULT` record."""
         self.shift_w = np.zeros(3)
         """From the rig's world to the scene's."""
-
-    @property
-    def outcome(self) -> Outcome:
-        return Outcome(self._status["outcome"][0])
 
     @property
     def clearance(self) -> float:
@@ -57,11 +55,9 @@ class Stage:
         sim.publish()
         sim.settle(0)
         sim.rewind()
+        if self._status["outcome"][0] and not self.outcome:
+            self.outcome, self.result = Outcome(self._status["outcome"][0]), results_of(sim)
+            self.result["seconds"] -= (self._waited or 0) * sim.dt
+        self._status["outcome"] = Outcome.FLYING  # or the camera would freeze while the vehicle flies on
         sim.look(0)
         return Frame(self._depth.copy(), self._intrinsics, age=self._latency)
-
-    def result(self) -> np.ndarray:
-        """One `RESULT` record."""
-        result = results_of(self._sim)
-        result["seconds"] -= (self._waited or 0) * self._sim.dt
-        return result
