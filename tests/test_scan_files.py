@@ -203,6 +203,8 @@ def test_the_preview_shows_the_room_and_the_sample_overwrites_nothing(tmp_path, 
     assert (picture == (200, 232, 212)).all(2).mean() > 0.2
     assert main(["scene", "--sample", str(written(tmp_path / "mine.ply", b"mine"))]) == 2
     assert (tmp_path / "mine.ply").read_bytes() == b"mine"
+    assert main(["scene", "lab.glb", "--goal", "3.4", "4", "1", "--out", "refused.png"]) == 2
+    assert (np.array(Image.open("refused.png"))[300:] == (12, 130, 88)).all(2).any(), "the refused goal is not shown"
     assert main(["demo", "--units", "mm"]) == 2 and "--units needs --scene" in capsys.readouterr().err
 
 

@@ -82,6 +82,11 @@ def test_pillars_in_the_open_are_not_taken_for_walls(floor, folder):
     assert scan.survey.inside.mean() > 0.9 and np.ptp(places(scan), axis=0)[:2].min() > 10
 
 
+def test_a_crate_on_open_ground_is_not_taken_for_a_room(folder):
+    drawn = places(scan_of(saved(folder / "yard.ply", joined(ground((0, 0), (11, 11)), block((4, 4, 0), (7, 7, 2.4))))))
+    assert np.abs(drawn[:, :2] - 5.5).max(1).min() > 1.9
+
+
 def test_heights_follow_sloping_ground(folder):
     slope = fine(ground((0, 0), (20, 10)), 1.0)
     slope.vertices[:, 2] = 0.05 * slope.vertices[:, 0]

@@ -29,22 +29,13 @@ def plot_side(scenes: list[Scene], far: float) -> float:
     return 2 * (max(np.abs([scene.low[:2], scene.high[:2]]).max() for scene in scenes) + 1.5 * far)
 
 
-def plot_origins(count: int, side: float) -> np.ndarray:
-    """Where each scene's origin is in the world: (count, 3)."""
-    columns = math.ceil(math.sqrt(count))
-    cells = np.stack(np.divmod(np.arange(count), columns), 1) - (columns - 1) // 2
-    return np.pad(side * cells, ((0, 0), (0, 1)))
-
-
-def _plots(scenes: list[Scene]) -> list[int]:
-    """The plot of each scene. Courses that share one scene, as those of a scan do, share its plot."""
-    first: dict[int, int] = {}
-    return [first.setdefault(id(scene), number) for number, scene in enumerate(scenes)]
-
-
 def scene_origins(scenes: list[Scene], side: float) -> np.ndarray:
-    """Where each scene's origin is in the world: (scenes, 3)."""
-    return plot_origins(len(scenes), side)[_plots(scenes)]
+    """Where each scene's origin is in the world: (scenes, 3). Courses in one scan share its plot."""
+    numbers: dict[int, int] = {}
+    plots = [numbers.setdefault(id(scene), len(numbers)) for scene in scenes]
+    columns = math.ceil(math.sqrt(len(numbers)))
+    cells = np.stack(np.divmod(plots, columns), 1) - (columns - 1) // 2
+    return np.pad(side * cells, ((0, 0), (0, 1)))
 
 
 def _new(path: Path) -> tuple[Usd.Stage, Usd.Prim]:
@@ -119,7 +110,8 @@ def _surface(shape: Shape) -> trimesh.Trimesh:
 def write_scenery(path: Path, scenes: list[Scene], side: float) -> str:
     """One mesh for all that stands still in each scene."""
     stage, _ = _new(path)
-    for number, (scene, origin) in enumerate(zip(scenes, plot_origins(len(scenes), side), strict=True)):
+    plots = {id(scene): (scene, origin) for scene, origin in zip(scenes, scene_origins(scenes, side), strict=True)}
+    for number, (scene, origin) in enumerate(plots.values()):
         parts = _slabs(scene, side) + [_surface(shape) for shape in scene.fixtures]
         _add_mesh(stage, f"/Root/scene_{number}", trimesh.util.concatenate(parts), origin)
     stage.Save()

@@ -22,7 +22,6 @@ def main(arguments: list[str]) -> None:
 
     from clearnav.sim.device import resolve_device
     from clearnav.vehicle import Vehicle
-    from clearnav.world.course import Purpose, stream
     from clearnav.world.scan.courses import Courses
     from clearnav.world.scan.load import load_scan
     from clearnav.world.scan.preview import preview
@@ -36,16 +35,16 @@ def main(arguments: list[str]) -> None:
     radius, source = (vehicle_of(options) or Vehicle()).radius, source_of(options)
     assert source
     scan = load_scan(source)
-    courses, (x, y, z) = Courses(scan, radius), scan.survey.high
-    read, *notes = scan.survey.notes.tolist()
+    (x, y, z), (read, *notes), (slowest, fastest) = scan.survey.high, scan.survey.notes.tolist(), scan.speeds
     lines = [read, f"size: {2 * x:.1f} x {2 * y:.1f} m, and {z:.1f} m from floor to lid", *notes]
     lines.append(f"flown as: {len(scan.survey.faces):,} triangles, with routes on a {scan.cell:g} m grid")
     if scan.added:
         lines.append(f"added: nets {len(scan.file.net)}, no-fly boxes {len(scan.file.no_fly)}, all solid and visible")
-    area = courses.space.any(2).sum() * scan.cell**2
-    lines.append(
-        f"flights: at {scan.speeds[0]:g} to {scan.speeds[1]:g} m/s, in {area:,.0f} m² for a {radius:g} m radius"
-    )
-    print(*lines, sep="\n")
-    write_whole(out, preview(courses, [courses.draw(stream(Purpose.DEMO, i), 2) for i in range(3)], lines))
-    print(f"wrote {out}")
+    courses = None
+    try:
+        courses = Courses(scan, radius)
+        area = courses.space.any(2).sum() * scan.cell**2
+        lines.append(f"flights: at {slowest:g} to {fastest:g} m/s, in {area:,.0f} m² for a {radius:g} m radius")
+    finally:  # the picture is most use when a start or a goal is refused
+        write_whole(out, preview(scan, courses, lines))
+        print(*lines, f"wrote {out}", sep="\n")

@@ -5,6 +5,8 @@ from scipy import ndimage
 
 GAP = 2.0
 """An opening in the outer walls up to this wide is closed, m."""
+SMALLEST_ROOM = 20.0
+"""Walls round less than this, in wide open ground, are those of an obstacle, m²."""
 
 
 def node_heights(count: int, cell: float) -> np.ndarray:
@@ -40,7 +42,8 @@ def footprint(solid: np.ndarray, ground: np.ndarray, cell: float) -> tuple[np.nd
     if tall.any() and (walled := _enclosed(tall, cell)).any():
         (box,) = ndimage.find_objects(walled.astype(np.int8))
         room = (walled & clear).sum()
-        spacious = room > max(0.45 * (scanned & clear)[box].sum(), 0.25 * clear[box].sum(), 4 / cell**2)
+        spacious = room > max(0.45 * (scanned & clear)[box].sum(), 0.25 * clear[box].sum())
+        spacious &= room > min(SMALLEST_ROOM / cell**2, 0.4 * (scanned & clear).sum())
         if spacious and (walled & tall).sum() > 0.7 * tall.sum():
             return walled, "its walls"
     if (scanned & clear).sum() > 0.15 * clear.sum() and solid.any(2)[scanned].sum() > 0.7 * solid.any(2).sum():

@@ -7,9 +7,10 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from clearnav.world.course import Course
+from clearnav.world.course import Purpose, stream
 from clearnav.world.route import Route
 from clearnav.world.scan.courses import HEIGHTS, Courses
+from clearnav.world.scan.load import Scan
 from clearnav.world.scan.plan import cut
 
 PAPER, INK = (255, 255, 255), (28, 34, 46)
@@ -39,9 +40,9 @@ def _way(route: Route, start_w: np.ndarray) -> np.ndarray:
         nodes.append(around[arrival.argmin()])
 
 
-def _panel(courses: Courses, examples: list[Course], axes: list[int], scale: float) -> Image.Image:
+def _panel(scan: Scan, courses: Courses | None, axes: list[int], scale: float) -> Image.Image:
     """The scan along the axis that is not among `axes`, with `scale` pixels to a metre."""
-    scan, survey, plan = courses.scan, courses.scan.survey, 2 not in axes
+    survey, plan = scan.survey, 2 not in axes
     low, high = np.array(scan.scene.low)[axes], np.array(scan.scene.high)[axes]
     size = np.ceil((high - low) * scale).astype(int)
 
@@ -50,12 +51,11 @@ def _panel(courses: Courses, examples: list[Course], axes: list[int], scale: flo
 
     along = 3 - sum(axes)
     colours = np.full((*np.take(scan.grid, axes), 3), PAPER, np.uint8)
-    if plan:
-        colours[courses.space.any(2)] = SPACE
-        colours[~survey.inside] = OUTSIDE
-    else:
+    if courses:
         colours[courses.space.any(along)] = SPACE
-    box = (0.5, 0.5, *(0.5 + (high - low) / scan.cell))
+    if plan:
+        colours[~survey.inside] = OUTSIDE
+    box = (1, 1, *(1 + (high - low) / scan.cell))
     image = Image.fromarray(colours.swapaxes(0, 1)).resize(tuple(size), Image.Resampling.NEAREST, box)
     image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     pen, triangles = ImageDraw.Draw(image, "RGBA"), survey.vertices[survey.faces]
@@ -80,17 +80,23 @@ def _panel(courses: Courses, examples: list[Course], axes: list[int], scale: flo
         corners = Rotation.from_quat(shape.rotation).apply((2 * np.argwhere(np.ones((2, 2, 2))) - 1) * shape.half)
         outline = np.reshape(pixels(corners + shape.centre), (-1, 2))
         pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (*ADDED, 50), ADDED, 2)
-    for course in examples:
-        for start_w in course.starts_w:
-            pen.line(pixels(np.vstack([start_w, _way(courses.route(course.goal_w), start_w), course.goal_w])), ROUTE, 2)
-            pen.circle(pixels(start_w), 5, ROUTE)
-        pen.circle(pixels(np.array(course.goal_w)), 8, outline=GOAL, width=4)
+    starts_w, goals_w = ([point - survey.offset for point in each] for each in (scan.file.starts_m, scan.file.goals_m))
+    if courses:
+        for course in (courses.draw(stream(Purpose.DEMO, number), 2) for number in range(3)):
+            starts_w, goals_w = [*starts_w, *course.starts_w], [*goals_w, np.array(course.goal_w)]
+            for start_w in course.starts_w:
+                way = _way(courses.route(course.goal_w), start_w)
+                pen.line(pixels(np.vstack([start_w, way, course.goal_w])), ROUTE, 2)
+    for start_w in starts_w:
+        pen.circle(pixels(start_w.clip(-1e3, 1e3)), 5, ROUTE)
+    for goal_w in goals_w:
+        pen.circle(pixels(goal_w.clip(-1e3, 1e3)), 8, outline=GOAL, width=4)
     return image
 
 
-def preview(courses: Courses, examples: list[Course], lines: list[str]) -> bytes:
-    """A PNG of the scan from above and from the side, with these courses, under these lines of text."""
-    scan, font = courses.scan, ImageFont.load_default(15)
+def preview(scan: Scan, courses: Courses | None, lines: list[str]) -> bytes:
+    """A PNG of the scan from above and from the side, with a few courses, under these lines of text."""
+    font = ImageFont.load_default(15)
     low, high = np.array(scan.scene.enclosure) + scan.survey.offset
     sides = high - low
     scale = min((WIDTH - 2 * MARGIN) / sides[0], 1100 / (sides[1] + sides[2]))
@@ -104,7 +110,7 @@ def preview(courses: Courses, examples: list[Course], lines: list[str]) -> bytes
         pen.text((left + 19, top - 60), label, INK, font)
         left += font.getlength(label) + 36
     for up, title in ((1, "from above: x across, y up the page, m"), (2, "from the side: x across, z up, m")):
-        panel = _panel(courses, examples, [0, up], scale)
+        panel = _panel(scan, courses, [0, up], scale)
         image.paste(panel, (MARGIN, top))
         bottom = top + panel.height
         pen.rectangle((MARGIN, top, MARGIN + panel.width, bottom), outline=FENCE, width=2)

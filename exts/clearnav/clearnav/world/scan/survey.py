@@ -101,7 +101,7 @@ def _check_upright(samples: np.ndarray, up: str) -> None:
     if towering or floorless:
         shape = f"{height:.1f} m high and {depth:.1f} m deep" if towering else "without a floor"
         raise InputError(
-            f"with {up} up it is {shape}, so it seems to lie on its side: give --up {other}, or --up {up} if that is right"
+            f"with {up} up it is {shape}, so it seems to lie on its side: give --up {other}, or --up {up} to insist"
         )
 
 
