@@ -61,7 +61,7 @@ def test_eval_writes_the_first_policys_score_at_the_top(tmp_path, capsys):
     assert main(["eval", "default", other, "--flights", "3", "--json", "out/score.json"]) == 0
     scored = json.loads((tmp_path / "out/score.json").read_text())
     assert scored.keys() >= KEYS and scored["flights"] == 54
-    assert [scenario.keys() for scenario in scored["scenarios"]] == [KEYS | {"name"}] * 18
+    assert [scenario.keys() >= KEYS | {"name"} for scenario in scored["scenarios"]] == [True] * 18
     assert scored["success_pct"] > scored["others"][0]["success_pct"]
     assert "[bold]x.onnx" in capsys.readouterr().out
 

@@ -104,11 +104,11 @@ def test_a_wall_stays_in_the_blind_zone_even_after_a_look_away(step, heading):
         yaw_quaternion(heading),
     )
     for distance in np.arange(1.5, 0.149, -step):
-        seen = blind.fill(wall(distance), -distance * ahead, facing)
+        seen = blind.fill(wall(distance), -distance * ahead, facing).astype(int)
         assert seen.min() > 0 and np.abs(seen / 1000 - max(distance, 0.25)).max() < 0.002
     for _ in range(100):
         blind.fill(wall(5), -distance * ahead, yaw_quaternion(heading + math.pi))
-    assert blind.fill(wall(0), -distance * ahead, facing).min() == 250
+    assert blind.fill(wall(0), -distance * ahead, facing) == pytest.approx(seen, abs=1)
 
 
 def test_what_was_near_is_forgotten_once_seen_through_or_left_behind_and_sky_stays_free():

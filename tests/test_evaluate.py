@@ -47,13 +47,15 @@ def test_mean_speed_averages_each_flights_path_over_its_duration_failures_includ
         (Outcome.COLLISION, 1, 4, 0),
         (Outcome.TIMEOUT, 30, 0, 1),
     ]
-    assert summarise(np.array(results, flights.RESULT)) == {
+    wanted = {
         "flights": 4,
         "success_pct": 50,
         "collision_pct": 25,
         "timeout_pct": 25,
         "mean_speed": 3,
+        "least_clearance": 0.75,
     }
+    assert summarise(np.array(results, flights.RESULT)).items() >= wanted.items()
 
 
 def test_the_shipped_policy_flies_with_rotors_delay_wind_and_a_real_sensor(device):
@@ -72,6 +74,7 @@ def test_rotors_fly_the_same_flights_as_the_point_mass():
 
 def paired(both, lost, gained, neither):
     ends = np.repeat([(1, 1), (1, 2), (3, 1), (2, 2)], [both, lost, gained, neither], axis=0)
+    ends = np.random.default_rng(lost).permutation(ends)
     return drop(*({"scenario": np.rec.fromarrays([column], names="outcome")} for column in ends.T))
 
 

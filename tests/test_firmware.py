@@ -113,8 +113,7 @@ class TestFaults:
 
 
 def test_px4_with_neither_gps_nor_radio_holds_still_and_in_the_end_lands(tmp_path):
-    with running("px4", tmp_path), closing(Px4Sitl(Vehicle(), LOOPBACK, None, gps=False)) as firmware:
-        with closing(Bench(firmware)) as bench:
+    with running("px4", tmp_path), closing(Px4Sitl(Vehicle(), LOOPBACK, None, gps=False)) as firmware, closing(Bench(firmware)) as bench:
             bench.take_off()
             bench.run(bench.pilot.set_parameters({"COM_RCL_EXCEPT": 4, "COM_OBL_RC_ACT": 4}))
             bridge = bench.cruise()

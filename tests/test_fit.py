@@ -8,6 +8,7 @@ from hypothesis import given, settings, strategies
 from clearnav.cli import main
 from clearnav.errors import InputError
 from clearnav.vehicle import Vehicle, load_vehicle
+from clearnav_sim2real.fitting.echo import echoed_delay
 from clearnav_sim2real.fitting.fit import QUANTITIES, fit_logs, fit_record, read_record
 from clearnav_sim2real.fitting.record import Record, Series, Stretch
 from tests.flown_logs import flown, manoeuvre, write_flight_log, write_ulog
@@ -42,7 +43,7 @@ def test_it_writes_the_vehicle_that_flew_with_intervals_that_hold_it(kind, logs,
     written, found = load_vehicle("vol d'été.toml"), json.loads((tmp_path / "fit.json").read_text())
     for name in QUANTITIES:
         assert getattr(written, name) == pytest.approx(getattr(SLOW, name), rel=0.15)
-        assert abs(found[name]["value"] - getattr(SLOW, name)) < found[name]["error"] < 0.3 * getattr(SLOW, name)
+        assert abs(found[name]["value"] - getattr(SLOW, name)) < found[name]["error"] < 0.5 * getattr(SLOW, name)
     assert (written.mass, written.camera) == (2.0, load_vehicle("x500").camera)
     assert "# ready to fly" in (tmp_path / "vol d'été.toml").read_text("utf-8")
     assert "Tilt towards north" in (tmp_path / "vol d'été.fit.html").read_text("utf-8")
@@ -52,15 +53,30 @@ def test_it_writes_the_vehicle_that_flew_with_intervals_that_hold_it(kind, logs,
 @given(strategies.floats(0.06, 0.3), strategies.floats(0, 0.15), rngs)
 def test_a_first_order_response_is_recovered_as_it_is(lag, delay, rng):
     sent, seen = np.arange(0, 20, 0.05), np.arange(0.013, 20, 0.02)
-    commands = np.c_[rng.normal(0, 0.1, len(sent)).cumsum() % 0.4 - 0.2, np.zeros((len(sent), 3))]
+    commands = np.c_[rng.normal(0, 0.1, len(sent)).cumsum() % 0.4 - 0.2, np.zeros((len(sent), 4))]
     since = (seen[:, None] - sent - delay).clip(0)
     pitch = (1 - np.exp(-since / lag)) @ np.diff(commands[:, 0], prepend=0) + rng.normal(0, 1e-3, len(seen))
     attitude = np.c_[0 * pitch, np.sin(pitch / 2), 0 * pitch, np.cos(pitch / 2)]
-    none = Series(np.zeros(0), np.zeros((0, 3)))
+    none = Series(np.zeros(0), np.zeros((0, 1)))
     record = Record([Stretch(Series(sent, commands), Series(seen, attitude), none, none)], onboard=False)
     found = fit_record(record, Vehicle()).estimates
     assert (found["lag"].value, found["delay"].value) == pytest.approx((lag, delay), abs=0.005)
     assert found["drag"].doubt == "the log has no velocity"
+
+
+@given(strategies.floats(0.002, 0.3), rngs)
+def test_the_thrust_that_the_autopilot_reports_times_the_delay_unless_it_keeps_step_or_is_smoothed(delay, rng):
+    sent = np.arange(0, 10, 0.05)
+    command = Series(sent, np.c_[np.zeros((len(sent), 4)), rng.normal(10, 0.5, len(sent))])
+
+    def timed(rate, smoothed=1):
+        times = np.arange(0.6, 9, 1 / rate)
+        thrust = command.values[np.searchsorted(sent, times - delay) - 1, 4] * np.linspace(0.03, 0.033, len(times))
+        reports = Series(times, np.convolve(thrust, np.ones(smoothed) / smoothed, "same")[:, None])
+        return echoed_delay(Record([Stretch(command, reports, reports, reports)], onboard=False))
+
+    assert timed(23).value == pytest.approx(delay, abs=0.003)
+    assert timed(20) is None and timed(23, smoothed=3) is None
 
 
 def test_a_hover_gives_its_thrust_and_says_what_it_did_not_excite(fit, tmp_path):

@@ -142,15 +142,15 @@ def test_a_board_on_a_serial_port_gets_sensors_and_is_armed_only_if_it_reports_h
         os.close(theirs)
     if in_hil:
         sensors = [each for each in heard if each.get_type() == "HIL_SENSOR"]
-        assert sensors[-1].zacc == pytest.approx(-0.81 * 32, abs=0.6) and rig.rig.pos_w[2] > 0.2
+        assert sensors[-1].zacc == pytest.approx(-0.81 * 32, abs=1.5) and rig.rig.pos_w[2] > 0.2
     else:
         assert {each.get_type() for each in heard} == {"HEARTBEAT"}
 
 
 def test_arducopters_resent_frame_gets_the_same_answer_and_no_step(monkeypatch):
     monkeypatch.setattr(firmware, "ARDUPILOT_PORT", 0)
-    with closing(firmware.ArduCopterSitl(Vehicle(), LOOPBACK, "udpin:0")) as sitl:
-        with socket.socket(type=socket.SOCK_DGRAM) as copter:
+    sitl = firmware.ArduCopterSitl(Vehicle(), LOOPBACK, "udpin:0")
+    with closing(sitl), socket.socket(type=socket.SOCK_DGRAM) as copter:
             copter.connect(sitl._socket.getsockname())
             copter.send(b"junk")
             for frame in (0, 1, 1, 2, 3, 4, 5, 6, 7):

@@ -55,7 +55,10 @@ def test_validate_flies_the_same_flights_and_fails_below_the_threshold(tmp_path)
         < scored["point_mass"]["drop"]["high"]
     )
     page = (tmp_path / "v.html").read_text("utf-8")
-    assert "&lt;script&gt;" in page and "<script>" not in page and "Flights that failed" in page
+    assert "&lt;script&gt;.onnx" in page and "<script>.onnx" not in page and "Flights that failed" in page
+    assert sum("{outcome}: {scenario} {flight}<".format(**end) in page for end in scored["failures"]) >= 5
+    assert scored["collisions"]["count"] == scored["rotors"]["collisions"]["count"] > 0
+    assert scored["heading_error_deg"] == pytest.approx(scored["rotors"]["heading_error_deg"], abs=3)
 
 
 def weights(policy):

@@ -70,7 +70,7 @@ def test_a_tcp_link_that_closes_is_an_error():
 
 @pytest.mark.parametrize("url", ["", "flight.tlog", "px4.elf", "udp:99999", "udpin:", "http://a:1", "/no/such:57600"])
 def test_a_bad_link_is_named(url):
-    with pytest.raises(InputError, match="is no link|cannot open /no/such"):
+    with pytest.raises(InputError, match=r"is no link|cannot open /no/such"):
         Link(url, 1, 191)
 
 

@@ -14,8 +14,8 @@ from clearnav_sim2real.estimate import Beat, Estimate
 from clearnav_sim2real.link import Link, flipped, mav
 
 COMPONENT = mav.MAV_COMP_ID_ONBOARD_COMPUTER
-STREAMS = {"LOCAL_POSITION_NED": 50, "ATTITUDE_QUATERNION": 50, "ATTITUDE_TARGET": 20, "EXTENDED_SYS_STATE": 5}
-"""What is asked of every autopilot, Hz."""
+STREAMS = {"LOCAL_POSITION_NED": 50, "ATTITUDE_QUATERNION": 50, "ATTITUDE_TARGET": 23, "EXTENDED_SYS_STATE": 5}
+"""What is asked of every autopilot, Hz. Thrust is out of step with the commands, so that `fit` can time its echo."""
 MOST_ASKS = 8
 """A parameter that was asked for this often in vain is absent."""
 STILL, HOVER_SAMPLES = 0.3, 20

@@ -1,6 +1,5 @@
 """What the bridge tells the world: rows for the flight log, and events for it, the terminal and the ground station."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -16,13 +15,9 @@ from clearnav_sim2real.settings import Settings
 _SEVERITY = {INFO: mav.MAV_SEVERITY_NOTICE, WARNING: mav.MAV_SEVERITY_WARNING, ERROR: mav.MAV_SEVERITY_CRITICAL}
 
 
-def fingerprint(policy: Policy) -> str:
-    return hashlib.sha256(policy.path.read_bytes()).hexdigest()
-
-
 def describe(policy: Policy, settings: Settings, vehicle: Vehicle | None) -> dict[str, Any]:
     """The log's settings."""
-    about = policy.metadata | {"name": policy.name, "sha256": fingerprint(policy), "provider": policy.provider}
+    about = policy.metadata | {"name": policy.name, "sha256": policy.sha256, "provider": policy.provider}
     return asdict(settings) | {"policy": about, "vehicle": asdict(vehicle) if vehicle else None}
 
 

@@ -54,6 +54,6 @@ def heading_of(quaternion: ArrayLike) -> float:
 def attitude_of(thrust: ArrayLike, yaw: float) -> np.ndarray:
     """The quaternion of equation 6: z along an upward thrust, and y at right angles to the heading."""
     x, y, z = turned(thrust, -yaw)
-    pitch, roll = math.atan2(x, z) / 2, math.atan2(-y, math.hypot(x, z)) / 2
-    tilt = compose([math.cos(pitch), 0, math.sin(pitch), 0], [math.cos(roll), math.sin(roll), 0, 0])
+    pitch, roll = math.atan2(x, math.hypot(y, z)) / 2, math.atan2(-y, z) / 2
+    tilt = compose([math.cos(roll), math.sin(roll), 0, 0], [math.cos(pitch), 0, math.sin(pitch), 0])
     return compose(yaw_quaternion(yaw), tilt)

@@ -1,5 +1,6 @@
 """Reading and running an exported policy. docs/policy-file.md gives its contract."""
 
+import hashlib
 import json
 from dataclasses import fields
 from pathlib import Path
@@ -51,6 +52,8 @@ class Policy:
         self.name, self.path = str(name), find_policy(name)
         if self.path.stat().st_size > MAX_BYTES:
             raise InputError(f"{self.path} is larger than the 1 GiB that a policy may be")
+        model = self.path.read_bytes()
+        self.sha256 = hashlib.sha256(model).hexdigest()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -58,7 +61,7 @@ class Policy:
         providers = [*present, "CPUExecutionProvider"]
         try:
             # Given bytes and not a path, the model cannot refer to other files.
-            self._session = onnxruntime.InferenceSession(self.path.read_bytes(), options, providers)
+            self._session = onnxruntime.InferenceSession(model, options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"{self.path} is not a whole, self-contained ONNX model: {error}") from error
         self.provider: str = self._session.get_providers()[0]

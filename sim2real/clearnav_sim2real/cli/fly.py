@@ -57,13 +57,12 @@ def _new_log(given: Path | None) -> Path:
 
 def _replay(log: Path, policy: "Policy") -> None:
     from clearnav_sim2real.log import read_rows
-    from clearnav_sim2real.recorder import fingerprint
     from clearnav_sim2real.replay import SAME, replay
 
     logged, again = replay(log, policy)
     flown, worst = next(read_rows(log))[1]["policy"], float(abs(logged - again).max())
     if not worst < SAME:
-        other = f": it was flown by another policy, {flown['name']}" * (flown["sha256"] != fingerprint(policy))
+        other = f": it was flown by another policy, {flown['name']}" * (flown["sha256"] != policy.sha256)
         raise InputError(f"the actions in {log} differ by up to {worst:.3g}{other}")
     print(f"{len(logged)} steps replay to the same actions (they differ by at most {worst:.2g})")
 

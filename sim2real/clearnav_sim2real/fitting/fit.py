@@ -20,7 +20,7 @@ from clearnav_sim2real.fitting.response import fit_response
 MAX_BYTES = 2**31
 QUANTITIES = ("hover_thrust", "lag", "yaw_lag", "delay", "drag")
 """By their names in `Vehicle`."""
-ALLOWANCE, DELAY_ALLOWANCE = 0.04, 0.008
+ALLOWANCE, DELAY_ALLOWANCE = 0.04, 0.004
 """What the models leave out, which no length of log reveals: a share of each value, and seconds of the delay."""
 
 
@@ -39,7 +39,7 @@ class Fit:
             return None, f"not measured: {found.doubt}"
         remark = f"measured {found.value:.3f} ± {found.error:.3f}"
         if name == "delay" and self.record.onboard:
-            remark += " inside the autopilot; a ULog lacks the link's delay, which ClearNav's own flight log has"
+            remark += " inside the autopilot, without the link's share"
             if found.value - found.error < self.base.delay:
                 return None, remark
         return round(max(found.value, LEAST_LAG if "lag" in name else 0.0), 3), remark

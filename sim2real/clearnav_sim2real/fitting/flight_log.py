@@ -27,11 +27,12 @@ def read_flight_log(path: Path) -> Record:
         raise InputError(notes[0] + " before its first data" if notes else str(error)) from error
     if not (step := log.step) or not log.attitude:
         return Record([], False, notes)
-    columns = [tilt_of(step["thrust_w"]), step["yaw_w"], np.zeros(len(step["yaw_w"])), step["sent"]]
+    sizes = np.linalg.norm(step["thrust_w"], axis=1)
+    columns = [tilt_of(step["thrust_w"]), step["yaw_w"], 0 * sizes, sizes, step["sent"]]
     times, commands = Series.of(step["autopilot_time"], np.column_stack(columns))
     if not step["sent"].any():
         notes.append(f"{path} is of shadow mode, in which the vehicle does not follow the commands")
     attitude, thrust = _series(log.attitude, "quat_w"), _series(log.thrust, "thrust")
     attitude = Series(attitude.times, np.roll(attitude.values, -1, 1))
-    whole = Stretch(Series(times, commands[:, :4]), attitude, _series(log.position, "vel_w"), thrust)
-    return Record(split(whole, commands[:, 4] == 1), False, notes)
+    whole = Stretch(Series(times, commands[:, :5]), attitude, _series(log.position, "vel_w"), thrust)
+    return Record(split(whole, commands[:, 5] == 1), False, notes)

@@ -28,6 +28,8 @@ class Windows(NamedTuple):
     force_b: np.ndarray
     """Per mass, without gravity."""
     vel_b: np.ndarray
+    jerk_b: np.ndarray
+    """Of turning the thrust. A small offset between the stamps of attitude and velocity looks like a share of it."""
     level_b: np.ndarray
     """The world's x and y axes, as columns."""
     thrust: np.ndarray
@@ -42,17 +44,17 @@ def _windows(stretch: Stretch) -> Windows:
     middles, vel_w = (grid[:, 1:] + grid[:, :-1]) / 2, velocity.at(grid.ravel()).reshape(*grid.shape, 3)
     force_w = np.diff(vel_w, axis=1) / np.diff(grid)[:, :, None] + (0, 0, GRAVITY)
     turned = Slerp(attitude.times, Rotation.from_quat(attitude.values))(middles.ravel())
-    # Into the mean attitude's frame, which makes no use of when in the window the velocity changed.
-    axes = turned.as_matrix().reshape(*middles.shape, 3, 3).mean(1)
-    to_body = np.linalg.pinv(axes)
-    force_b, vel_b = (np.einsum("wij,wj->wi", to_body, each.mean(1)) for each in (force_w, vel_w))
+    axes = turned.as_matrix().reshape(*middles.shape, 3, 3)
+    force_b, vel_b = (np.einsum("wpji,wpj->wpi", axes, each) for each in (force_w, (vel_w[:, 1:] + vel_w[:, :-1]) / 2))
+    turning_b = np.einsum("wpji,wpj->wpi", axes, np.gradient(axes[..., 2], axis=1)) / np.diff(grid)[:, :, None]
     shares = thrust.at(middles.ravel()).reshape(middles.shape) if len(thrust.times) else middles * np.nan
-    return Windows(middles.mean(1), force_b, vel_b, to_body[:, :, :2], shares.mean(1))
+    columns = (middles, force_b, vel_b, turning_b * force_b[..., 2:], axes[:, :, :2].swapaxes(2, 3), shares)
+    return Windows(*(column.mean(1) for column in columns))
 
 
 def _unsteady(flown: Windows, weights: np.ndarray) -> np.ndarray:
-    """Speed and deceleration along the body's x and y, less what a steady wind and the autopilot's trim explain."""
-    both = np.column_stack([flown.vel_b[:, :2].ravel(), -flown.force_b[:, :2].ravel()])
+    """Speed, jerk and deceleration along the body's x and y, less what a steady wind and the trim explain."""
+    both = np.column_stack([each[:, :2].ravel() for each in (flown.vel_b, flown.jerk_b, -flown.force_b)])
     steady = np.hstack([flown.level_b[:, :2].reshape(-1, 2), np.tile(np.eye(2), (len(flown.times), 1))])
     return both - steady @ np.linalg.lstsq(steady * weights[:, None], both * weights[:, None], rcond=1e-3)[0]
 
@@ -61,12 +63,14 @@ def _drag(pieces: list[Windows], blocks: np.ndarray) -> tuple[Estimate, Trace]:
     """The rotors push along the body's z axis, so what is left along x and y is drag. Each stretch has its own wind."""
     weights, ends = np.ones(2 * len(blocks)), np.cumsum([2 * len(piece.times) for piece in pieces])
     for _ in range(8):  # Huber's weights, so that a knock or a reset of the estimator counts for little
-        speed, slowing = np.concatenate(list(map(_unsteady, pieces, np.split(weights, ends)))).T
-        drag = float(np.sum(weights**2 * speed * slowing) / (np.sum((weights * speed) ** 2) + 1e-12))
-        residuals = slowing - drag * speed
+        columns = np.concatenate(list(map(_unsteady, pieces, np.split(weights, ends))))
+        weighted = columns * weights[:, None]
+        solution = np.linalg.lstsq(weighted[:, :2], weighted[:, 2], rcond=1e-6)[0]
+        residuals = columns[:, 2] - columns[:, :2] @ solution
         weights = np.minimum((2 * np.median(np.abs(residuals)) + 1e-9) / (np.abs(residuals) + 1e-12), 1) ** 0.5
-    error = float(jackknife((weights * speed)[:, None], weights * residuals, np.repeat(blocks, 2))[0])
-    trace, spread = Trace(speed, {"flown": slowing, "model": drag * speed}), float(np.std(speed))
+    drag, speed = float(solution[0]), columns[:, 0]
+    error = float(jackknife(weighted[:, :2], weights * residuals, np.repeat(blocks, 2))[0])
+    trace, spread = Trace(speed, {"flown": drag * speed + residuals, "model": drag * speed}), float(np.std(speed))
     remedy = "fly to and fro at 3 m/s or more, in still air"
     if spread < LEAST_SPEED_SPREAD:
         return Estimate(doubt=f"the speed varied by only {spread:.2f} m/s: {remedy}"), trace

@@ -37,7 +37,7 @@ class Stretch(NamedTuple):
     """An unbroken piece of flight, in which the autopilot followed the command."""
 
     command: Series
-    """Tilt as `tilt_of` gives it, yaw, and the yaw rate that was fed forward."""
+    """Tilt as `tilt_of` gives it, yaw, the yaw rate that was fed forward, and in a flight log thrust per mass."""
     attitude: Series
     """Of the body, as x, y, z, w."""
     velocity: Series

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
+from clearnav_sim2real.fitting.echo import echoed_delay
 from clearnav_sim2real.fitting.estimate import Estimate, Trace, block_numbers, block_sums, jackknife
 from clearnav_sim2real.fitting.record import Record, Series, angles_of
 
@@ -29,6 +30,9 @@ LEAST_EXPLAINED = 0.6
 MOST_LAG_ERROR = 0.35
 """As a share of the lag."""
 MOST_DELAY_ERROR = 0.025
+FALSE_DELAY = 0.02
+"""An autopilot's filters and ticks can pass for this much delay, though they are inside its loop, s."""
+SHARP_STEPS = "fly sharp steps of 10° or more, forwards and sideways"
 
 
 class Piece(NamedTuple):
@@ -64,10 +68,10 @@ def _simulate(piece: Piece, delay: float, lag: float, *shares: float) -> np.ndar
 
 
 class Loop:
-    """The fit of one loop, with as many inner constants as the flight shows. Given a delay, it fits only the lag."""
+    """The fit of one loop, with as many inner constants as the flight shows."""
 
-    def __init__(self, pieces: Sequence[Piece], delay: float | None = None) -> None:
-        self._pieces, self._given = pieces, [] if delay is None else [delay]
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._pieces = pieces
         self._measured = np.concatenate([piece.measured.values for piece in pieces])
         self._blocks = block_numbers([piece.measured.times for piece in pieces], BLOCK)
         self._counts = np.bincount(self._blocks)[:, None]
@@ -84,33 +88,39 @@ class Loop:
         )
         self._best = best.x
         self.explained = 1 - float(np.var(best.fun) * self._scale**2 / (np.var(self._centred(self._measured)) + 1e-12))
-        free = (best.active_mask == 0) | (np.arange(best.x.size) + len(self._given) < 2)
+        self.first_order = best.x.size == 2
+        jacobian = best.jac[:, (best.active_mask == 0) | (np.arange(best.x.size) < 2)]
         # SciPy's Jacobian is weighted by the loss's curvature, and these are the residuals that go with it.
         residuals, blocks = best.fun * (1 + best.fun**2) ** 0.25, np.repeat(self._blocks, self._measured.shape[1])
-        values, errors = [*self._given, *best.x], [*self._given, *jackknife(best.jac[:, free], residuals, blocks)]
-        self.delay, self.lag = (Estimate(float(values[i]), float(errors[i])) for i in range(2))
+        jacobian[:, 0] -= jacobian[:, 1]  # to that of the delay and the total
+        errors = jackknife(jacobian, residuals, blocks)
+        self.delay = Estimate(float(best.x[0]), float(errors[0]))
+        self.total = Estimate(float(best.x[:2].sum()), float(errors[1]))
+        """Of delay and lag, which a flight shows far more clearly than either."""
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         return values - (block_sums(values, self._blocks) / self._counts)[self._blocks]
 
     def _residuals(self, parameters: np.ndarray) -> np.ndarray:
-        model = np.concatenate([_simulate(piece, *self._given, *parameters) for piece in self._pieces])
+        model = np.concatenate([_simulate(piece, *parameters) for piece in self._pieces])
         return self._centred(model - self._measured).ravel() / self._scale
 
     def _fit(self, count: int) -> Any:
-        start, low, high = (each[len(self._given) : count] for each in (START, LOW, HIGH))
+        start, low, high = (each[:count] for each in (START, LOW, HIGH))
         limits = {"ftol": 1e-6, "xtol": 1e-4, "max_nfev": 50}
         return least_squares(self._residuals, start, bounds=(low, high), x_scale=start, loss="soft_l1", **limits)
 
-    def judged_lag(self, angle: str, remedy: str) -> Estimate:
+    def lag(self, delay: Estimate, angle: str, remedy: str) -> Estimate:
+        """What is left of the total after this delay, if the flight shows it."""
         if self.motion_deg < LEAST_MOTION_DEG:
             return Estimate(doubt=f"the {angle} command varied by only {self.motion_deg:.1f}°: {remedy}")
         if self.explained < LEAST_EXPLAINED:
             share = max(self.explained, 0)
             return Estimate(doubt=f"commands explain only {share:.0%} of the {angle}: {remedy}, in still air")
-        if not self.lag.error <= MOST_LAG_ERROR * self.lag.value:
+        lag = Estimate(self.total.value - delay.value, math.hypot(self.total.error, delay.error))
+        if not self.total.error <= MOST_LAG_ERROR * lag.value:
             return Estimate(doubt=f"too few quick changes of {angle}: {remedy}")
-        return self.lag
+        return lag
 
     def trace(self, axis: int) -> Trace:
         """In degrees, with the stretches end to end, and the model given each block's offset."""
@@ -124,6 +134,18 @@ class Loop:
         return Trace(np.concatenate(times), {name: np.degrees(line[:, axis]) for name, line in lines.items()})
 
 
+def _delay(record: Record, tilting: Loop) -> Estimate:
+    if echoed := echoed_delay(record):
+        return echoed
+    found = Estimate(tilting.delay.value, math.hypot(tilting.delay.error, 0 if tilting.first_order else FALSE_DELAY))
+    doubt = tilting.lag(found, "tilt", SHARP_STEPS).doubt
+    if not doubt and not tilting.delay.error <= MOST_DELAY_ERROR:
+        doubt = f"the commands were too smooth to tell it from lag: {SHARP_STEPS}"
+    if record.onboard and (doubt or found.value < found.error + STEP):
+        doubt = "a ULog does not show the link to the autopilot: fit ClearNav's own flight log for that"
+    return Estimate(doubt=doubt) if doubt else found
+
+
 def fit_response(record: Record, usual_delay: float) -> tuple[dict[str, Estimate], list[Trace]]:
     """Lag, delay and yaw lag, and traces of both tilts and of yaw. `usual_delay` stands in if the flight shows none."""
     tilts, yaws = [], []
@@ -134,15 +156,11 @@ def fit_response(record: Record, usual_delay: float) -> tuple[dict[str, Estimate
         wanted += math.tau * np.round((yaw.values[0] - wanted[0]) / math.tau)
         tilt, held = Series(attitude.times, seen[:, :2]), not record.onboard
         tilts.append(_piece(Series(times, command[:, :2]), 0 * command[:, :2], tilt, held))
-        yaws.append(_piece(Series(times, wanted), command[:, 3:], yaw, held))
+        yaws.append(_piece(Series(times, wanted), command[:, 3:4], yaw, held))
 
-    remedy = "fly sharp steps of 10° or more, forwards and sideways"
-    tilting = Loop(tilts)
-    lag, delay = tilting.judged_lag("tilt", remedy), tilting.delay
-    if lag.doubt or not delay.error <= MOST_DELAY_ERROR:
-        tilting = Loop(tilts, 0.0 if record.onboard else usual_delay)
-        lag = tilting.judged_lag("tilt", remedy)
-        delay = Estimate(doubt=lag.doubt or f"the commands were too smooth to tell it from lag: {remedy}")
-    turning = Loop(yaws, tilting.delay.value)
-    yaw_lag = turning.judged_lag("yaw", "turn briskly by 30° or more, to and fro")
+    tilting, turning = Loop(tilts), Loop(yaws)
+    delay = _delay(record, tilting)
+    before = Estimate(0.0 if record.onboard else usual_delay, 0.0) if delay.doubt else delay
+    lag = tilting.lag(before, "tilt", SHARP_STEPS)
+    yaw_lag = turning.lag(before, "yaw", "turn briskly by 30° or more, to and fro")
     return {"lag": lag, "yaw_lag": yaw_lag, "delay": delay}, [tilting.trace(0), tilting.trace(1), turning.trace(0)]

@@ -53,8 +53,8 @@ class Builtin:
         self.control.step(self.mode if self.armed else None, self.mode == self.dialect.external)
         for name, period in self.periods.items():
             changed = name == "CURRENT_MODE" and before != (self.mode, self.intended)
-            if changed or now >= self._due.get(name, 0):
-                self._due[name] = now + (0.5 if name == "CURRENT_MODE" else period) - BEAT / 2
+            if changed or now + BEAT / 2 >= (due := self._due.get(name, now)):
+                self._due[name] = now + 0.5 if name == "CURRENT_MODE" else max(due, now - BEAT) + period
                 self._report(name)
         return self.link.receive()
 

@@ -18,7 +18,7 @@ from clearnav_sim2real.bridge import Bridge, State
 from clearnav_sim2real.depth.frame import Frame
 from clearnav_sim2real.depth.sources import packed
 from clearnav_sim2real.hil.builtin import Builtin
-from clearnav_sim2real.hil.firmware import ArduCopterSitl, Px4Board, Px4Sitl
+from clearnav_sim2real.hil.firmware import ArduCopterSitl, Px4Board, Px4Sensors, Px4Sitl
 from clearnav_sim2real.hil.pilot import Pilot, Task
 from clearnav_sim2real.hil.rig import BEAT
 from clearnav_sim2real.hil.stage import Stage
@@ -29,6 +29,8 @@ Firmware = Builtin | Px4Sitl | Px4Board | ArduCopterSitl
 SETPOINTS = ("SET_POSITION_TARGET_LOCAL_NED", "SET_ATTITUDE_TARGET")
 AFTER_FAULT = 4.0
 """A flight that the bridge has stopped is watched for this long, and then times out, s."""
+PX4_DELAY = 0.015
+"""This much of a vehicle's delay is taken by PX4's own receiver and position controller, s."""
 CATCH_UP = 0.2
 """In real time, it hurries to make up at most this much of a delay, s."""
 
@@ -44,6 +46,8 @@ class Session:
         self.bridge: Bridge | None = None
         self.relay: Link | None = None
         """Where the bridge finds the autopilot."""
+        own = PX4_DELAY if isinstance(firmware, Px4Sensors) and not settings.attitude else 0.0
+        self._delay = vehicle.delay - own
         self._delayed: deque[tuple[float, Any]] = deque()
         self._next_frame, self._began = 0.0, -math.inf
         self._camera: Any = None
@@ -97,7 +101,7 @@ class Session:
         now, write = self.rig.time, self.firmware.link.port.write
         for message in messages if self.pilot.simulated else ():
             if message.get_type() in SETPOINTS:
-                self._delayed.append((now + self.vehicle.delay - BEAT / 2, message))
+                self._delayed.append((now + self._delay - BEAT / 2, message))
             else:
                 write(message.get_msgbuf())
         while self._delayed and self._delayed[0][0] <= now:

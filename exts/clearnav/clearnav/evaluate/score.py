@@ -70,9 +70,9 @@ def _collisions(failures: list[dict[str, Any]]) -> dict[str, Any]:
     hits = [each for each in failures if each["outcome"] == "collision"]
     summary: dict[str, Any] = {"count": len(hits)}
     summary |= {key: sum(each[key] for each in hits) for key in ("in_view", "blind")}
-    for key in ("heading_error_deg", "last_second_heading_error_deg"):
-        angles = [each[key] for each in hits if each[key] is not None]
-        summary[key] = float(np.mean(angles)) if angles else None
+    for key in ("in_view_pct", "heading_error_deg", "last_second_heading_error_deg"):
+        values = [each[key] for each in hits if each[key] is not None]
+        summary[key] = float(np.mean(values)) if values else None
     return summary
 
 

@@ -61,15 +61,15 @@ def signed_rank(first: ArrayLike, second: ArrayLike) -> dict[str, Any]:
     """Wilcoxon's two-sided test of paired figures. A win is a higher figure in `first`, and ties are left out."""
     from scipy import stats  # takes a second, which a single policy's score need not wait
 
-    # Rounding keeps differences that are equal from being ranked by their floating-point error.
-    change = np.subtract(first, second).round(9)
+    change = np.subtract(first, second)
     untied = change[change != 0]
     counts = {"wins": int(np.sum(change > 0)), "losses": int(np.sum(change < 0)), "ties": int(np.sum(change == 0))}
     if len(untied) > MOST_EXACT:
         return counts | {"p": float(stats.wilcoxon(untied, method="approx").pvalue), "method": "normal"}
     if len(untied) < 2:
         return counts | {"p": 1.0, "method": "exact"}
-    ranks = np.sign(untied) * stats.rankdata(np.abs(untied))
+    # Rounding keeps differences that are equal from being ranked by their floating-point error.
+    ranks = np.sign(untied) * stats.rankdata(np.abs(untied).round(9))
     exact = stats.permutation_test((ranks,), np.sum, permutation_type="samples", n_resamples=2**MOST_EXACT)
     return counts | {"p": float(exact.pvalue), "method": "exact"}
 

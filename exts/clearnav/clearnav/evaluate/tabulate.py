@@ -112,12 +112,14 @@ def _thesis(scores: list[Score], names: list[str]) -> Table:
     for name, each in zip(names, scores, strict=True):
         hits = each["collisions"]
         angles = (each["heading_error_deg"], hits["last_second_heading_error_deg"], hits["heading_error_deg"])
-        counts = (str(hits[key]) for key in ("count", "in_view", "blind"))
-        rows.append([name, *counts, f"{each['blind_pct']:.1f}", *(figure(angle, ".0f") for angle in angles)])
-    headers = ["", "collisions", "seen", "blind", "blind % of track", "off°, track", "last second", "impact"]
-    note = "Seen: the obstacle was in view during the last second. Blind: travelling outside the field of view, at "
-    note += "impact and along all tracks. Off: mean angle between heading and travel."
-    return Table("Where the camera looked", headers, rows, note=note)
+        seen = (str(hits["count"]), str(hits["in_view"]), figure(hits["in_view_pct"], ".0f"))
+        blind = (str(hits["blind"]), f"{each['blind_pct']:.1f}")
+        rows.append([name, *seen, *blind, *(figure(angle, ".0f") for angle in angles)])
+    headers = ["", "collisions", "ever", "% of 1 s", "impacts", "% of track", "track", "last 1 s", "impact"]
+    groups = [("", 1), ("seen", 2), ("blind", 2), ("off°", 3)]
+    note = "Seen: the obstacle was in view in the last second. Blind: travelling outside the field of view. "
+    note += "Off: mean angle between heading and travel. The track is that of all flights."
+    return Table("Where the camera looked", headers, rows, note=note, groups=groups)
 
 
 def _simulators(scored: Score) -> Iterator[Table]:

@@ -103,8 +103,9 @@ def compute(team: Team, device: str) -> Iterator[None]:
     """Set torch and Warp up for one worker, and put them back afterwards."""
     _keep_freed_memory()
     with ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", team.size)), 1))
+        allowed = torch.get_num_threads()  # OMP_NUM_THREADS, if it is set
+        stack.callback(torch.set_num_threads, allowed)
+        torch.set_num_threads(min(max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", team.size)), 1), allowed))
         if device != "cpu":
             # Warp and torch hand tensors back and forth, so they must queue their work in one order.
             stream = torch.cuda.Stream(device)
