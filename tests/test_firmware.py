@@ -113,15 +113,19 @@ class TestFaults:
 
 
 def test_px4_with_neither_gps_nor_radio_holds_still_and_in_the_end_lands(tmp_path):
-    with running("px4", tmp_path), closing(Px4Sitl(Vehicle(), LOOPBACK, None, gps=False)) as firmware, closing(Bench(firmware)) as bench:
-            bench.take_off()
-            bench.run(bench.pilot.set_parameters({"COM_RCL_EXCEPT": 4, "COM_OBL_RC_ACT": 4}))
-            bridge = bench.cruise()
-            bench.pilot.radio = False
-            bench.wait(2)
-            FAULTS["image is blank"](bench)
-            bench.wait(5)
-            assert (bridge.state, bench.mode) == (State.FAULT, "Offboard") and bench.speed < 0.2
-            bridge.interrupt()
-            bench.until(lambda: bench.rig.pos_w[2] == 0)
-            assert bridge.stop.done and "Land" in " ".join(bench.told)
+    with (
+        running("px4", tmp_path),
+        closing(Px4Sitl(Vehicle(), LOOPBACK, None, gps=False)) as firmware,
+        closing(Bench(firmware)) as bench,
+    ):
+        bench.take_off()
+        bench.run(bench.pilot.set_parameters({"COM_RCL_EXCEPT": 4, "COM_OBL_RC_ACT": 4}))
+        bridge = bench.cruise()
+        bench.pilot.radio = False
+        bench.wait(2)
+        FAULTS["image is blank"](bench)
+        bench.wait(5)
+        assert (bridge.state, bench.mode) == (State.FAULT, "Offboard") and bench.speed < 0.2
+        bridge.interrupt()
+        bench.until(lambda: bench.rig.pos_w[2] == 0)
+        assert bridge.stop.done and "Land" in " ".join(bench.told)

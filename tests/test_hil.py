@@ -151,12 +151,12 @@ def test_arducopters_resent_frame_gets_the_same_answer_and_no_step(monkeypatch):
     monkeypatch.setattr(firmware, "ARDUPILOT_PORT", 0)
     sitl = firmware.ArduCopterSitl(Vehicle(), LOOPBACK, "udpin:0")
     with closing(sitl), socket.socket(type=socket.SOCK_DGRAM) as copter:
-            copter.connect(sitl._socket.getsockname())
-            copter.send(b"junk")
-            for frame in (0, 1, 1, 2, 3, 4, 5, 6, 7):
-                copter.send(struct.pack("<HHI16H", 18458, 800, frame, *[1000] * 16))
-            sitl.step()
-            answers = [copter.recv(2000) for _ in range(9)]
+        copter.connect(sitl._socket.getsockname())
+        copter.send(b"junk")
+        for frame in (0, 1, 1, 2, 3, 4, 5, 6, 7):
+            copter.send(struct.pack("<HHI16H", 18458, 800, frame, *[1000] * 16))
+        sitl.step()
+        answers = [copter.recv(2000) for _ in range(9)]
     last = json.loads(answers[-1])
     assert answers[1] == answers[2] != answers[3] and answers[0][:1] == answers[0][-1:] == b"\n"
     assert last["timestamp"] == pytest.approx(0.01) and last["imu"]["accel_body"] == pytest.approx([0, 0, -9.81])

@@ -78,6 +78,8 @@ class Objective:
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     relative: bool = False
     """Closing speed counts an obstacle's own motion."""
+    lead: NonNegative = 0.0
+    """An obstacle that moves nearer costs as if it had already gone on for this long, s."""
     barrier: NonNegative = 3.0
     """β1 of equation 12."""
     sharpness: Positive = 10.0

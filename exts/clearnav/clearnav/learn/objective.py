@@ -96,8 +96,9 @@ def overspeed(flown: Trajectory, config: Objective) -> Tensor:
 def collision(flown: Trajectory, config: Objective) -> Tensor:
     """Equation 12: closing speed inside a shell, and a soft barrier."""
     closing = (_dot(flown.vel_w, flown.toward_w) + config.relative * flown.approach).relu()
-    return closing * (config.shell - flown.clearance).relu().square() + config.barrier * softplus(
-        -config.sharpness * flown.clearance
+    clearance = flown.clearance - config.lead * flown.approach.relu()
+    return closing * (config.shell - clearance).relu().square() + config.barrier * softplus(
+        -config.sharpness * clearance
     )
 
 
