@@ -106,7 +106,7 @@ def fly_in_isaac_lab(
                 if shares[vehicle]:
                     results[number := shares[vehicle].pop(0)] = result
                     if keep:
-                        keep(number, tape.cut(vehicle, "", flights[number], result))
+                        keep(number, tape.cut(int(vehicle), "", flights[number], result))
                     advance(1)
     return results
 

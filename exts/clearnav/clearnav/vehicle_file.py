@@ -77,7 +77,8 @@ def read_values(path: Path) -> dict[str, Any]:
         raise InputError(f"it is not TOML in UTF-8: {error}") from error
     if (version := tables.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"its format is {version!r}, and this release reads format {FORMAT}")
-    base, given = tables.pop("base", None), {}
+    base = tables.pop("base", None)
+    given: dict[str, Any] = {}
     for table, entries in tables.items():
         given |= {f"{table}.{k}": v for k, v in entries.items()} if isinstance(entries, dict) else {table: entries}
     values = dict(_checked(name, value) for name, value in given.items())
@@ -107,7 +108,7 @@ def _checked(name: str, value: Any) -> tuple[str, Any]:
         if shape and isinstance(item, list) and len(item) == shape[0]:
             return tuple(convert(each, shape[1:]) for each in item)
         if not shape and (type(item) is kind or (kind is float and type(item) is int and abs(item) < 2**63)):
-            return kind(item)
+            return kind(item)  # type: ignore[arg-type]
         raise InputError(f"{name} must be {wanted}, not {value!r}")
 
     noun = {float: "number", int: "whole number", bool: "true or false value"}[kind]

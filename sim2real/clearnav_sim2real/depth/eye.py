@@ -28,7 +28,7 @@ class Eye:
         """In millimetres."""
         self.beat, self.taken = Beat(), -math.inf
         self._newest: tuple[Frame, float] | None = None
-        self._used = self._newest
+        self._used: tuple[Frame, float] | None = None
         self._blank = self._closed = False
         self._failure: str | None = None
         self._reader: threading.Thread | None = None
@@ -57,7 +57,7 @@ class Eye:
             return
         self._used = frame, arrived = newest
         image = resample(frame, self._camera)
-        self._blank = np.count_nonzero(image) < BLANK * image.size
+        self._blank = int(np.count_nonzero(image)) < BLANK * image.size
         if not np.array_equal(image, self.image):  # no real sensor gives the same image twice
             self.image, self.taken = image, arrived - max(frame.age, 0)
             self.beat.mark(arrived)

@@ -29,7 +29,7 @@ def _welch(first: list[float], second: list[float]) -> dict[str, Any]:
 
 def summarise(scores: dict[str, list[Score]], steps: int | None) -> dict[str, Any]:
     """From the score of each run of each arm. Each arm is compared with the first."""
-    arms = [
+    arms: list[dict[str, Any]] = [
         {
             "name": name,
             **{key: float(np.mean([each[key] for each in own])) for key in SHOWN},

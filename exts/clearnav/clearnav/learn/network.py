@@ -41,7 +41,7 @@ class Trunk(nn.Module):
         self, config: NetworkConfig, state_size: int, goal_size: int, normalise: bool, channels: int = 1
     ) -> None:
         super().__init__()
-        self.bfloat16 = config.bfloat16
+        self.halved = config.bfloat16
         layers: list[nn.Module] = []
         (columns, rows), width = config.grid, config.width
         for out, kernel, stride in config.convolutions:
@@ -69,7 +69,7 @@ class Trunk(nn.Module):
             self.head.bias.zero_()
 
     def forward(self, image: Tensor, state: Tensor, goal: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast(image.device.type, torch.bfloat16) if self.bfloat16 and self.training else nullcontext():
+        with torch.autocast(image.device.type, torch.bfloat16) if self.halved and self.training else nullcontext():
             seen = self.depth(image)
         hidden = self.cell(self.join(seen + self.state(state) + self.goal(goal)), hidden)
         return self.head(hidden), hidden

@@ -63,7 +63,7 @@ def for_vehicle(config: TrainConfig, vehicle: "Vehicle") -> TrainConfig:
         delay=(_about(vehicle.delay)[0], min(_about(vehicle.delay)[1] + LINK_DELAY, longest)),
         drag=(0.0, max(_about(vehicle.drag)[1], 0.1)),
         frame_rate=vehicle.frame_rate if vehicle.frame_rate < config.control_hz else None,
-        **{name: (0.0, max(getattr(plant, name)[1], getattr(vehicle, name))) for name in faults},
+        **{name: (0.0, max(getattr(plant, name)[1], getattr(vehicle, name))) for name in faults},  # type: ignore[arg-type]
     )
     return replace(config, camera=vehicle.camera.as_seen_by(config.camera), plant=plant)
 

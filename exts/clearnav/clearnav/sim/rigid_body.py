@@ -126,7 +126,7 @@ def plant_of(vehicle: Vehicle, wind: float = 0.0) -> Plant:
     names = ("lag", "yaw_lag", "delay", "drag", "depth_noise", "depth_holes", "depth_latency")
     bands: dict[str, Any] = {name: (getattr(vehicle, name),) * 2 for name in names}
     limits = {"radius": vehicle.radius, "max_thrust": vehicle.thrust_per_mass, "frame_rate": vehicle.frame_rate}
-    return Plant(wind=(wind, wind), **(bands | limits))
+    return Plant(wind=(wind, wind), **(bands | limits))  # type: ignore[arg-type]
 
 
 def substeps(control_hz: float) -> int:

@@ -13,6 +13,10 @@ from clearnav.world.scene import Scene, Shape, Vec3, box, cylinder, rotation, sp
 from clearnav.world.solids import distances
 
 
+def _vector(level: np.ndarray, z: float) -> Vec3:
+    return level[0], level[1], z
+
+
 def _starts(rng: np.random.Generator, low: Vec3, high: Vec3) -> np.ndarray:
     return rng.uniform(low, high, (FLIGHTS_PER_SCENE, 3))
 
@@ -41,7 +45,10 @@ def doorways(rng: np.random.Generator) -> Course:
         edges = [complex(x, y) for y in (-4, middle - half, middle + half, 4)]
         shapes += [_panel(a, b, bottom, 3) for a, b, bottom in zip(edges, edges[1:], (0, 2.2, 0), strict=False)]
     furniture = (
-        box((x + rng.uniform(-1, 1), rng.uniform(-3.5, 3.5), 0), (*rng.uniform(0.5, 1.2, 2), rng.uniform(1.4, 3.6)))
+        box(
+            (x + rng.uniform(-1, 1), rng.uniform(-3.5, 3.5), 0),
+            _vector(rng.uniform(0.5, 1.2, 2), rng.uniform(1.4, 3.6)),
+        )
         for x in (-6, 0, 6) * 2
     )
     scene = Scene((*shapes, *_sparing(furniture, starts_w, goal_w)), (-9, -4, 0), (9, 4, 3))
@@ -52,12 +59,12 @@ def thin(rng: np.random.Generator) -> Course:
     """70 poles and 25 level bars, 3 to 10 cm across."""
     starts_w = ring(rng, 25)
     poles = [
-        cylinder((*rng.normal(0, 5.5, 2), 2.5), rng.uniform(0.015, 0.05), 5.5, rotation(*rng.normal(0, [9, 0.1])))
+        cylinder(_vector(rng.normal(0, 5.5, 2), 2.5), rng.uniform(0.015, 0.05), 5.5, rotation(*rng.normal(0, [9, 0.1])))
         for _ in range(70)
     ]
     bars = [
         cylinder(
-            (*rng.normal(0, 5.5, 2), rng.uniform(0.7, 3)),
+            _vector(rng.normal(0, 5.5, 2), rng.uniform(0.7, 3)),
             rng.uniform(0.015, 0.05),
             rng.uniform(3, 6),
             rotation(rng.uniform(0, math.tau), math.pi / 2),
@@ -106,7 +113,7 @@ def close_by(rng: np.random.Generator) -> Course:
 def above(rng: np.random.Generator) -> Course:
     """The goal is 5 to 8 m up, over a tower, and the starts are 3 to 8 m from its foot."""
     height, starts_w = rng.uniform(5, 8), ring(rng, rng.uniform(6, 16))
-    tower = box((0, 0, 0), (*rng.uniform(1, 2.5, 2), 2 * (height - 1.2)), rotation(rng.uniform(0, math.tau)))
+    tower = box((0, 0, 0), _vector(rng.uniform(1, 2.5, 2), 2 * (height - 1.2)), rotation(rng.uniform(0, math.tau)))
     shapes = (obstacle(rng, i < 4, *rng.normal(0, 5, 2)) for i in range(10))
     goal_w = (0.0, 0.0, height)
     return facing(rng, Scene((tower, *_sparing(shapes, starts_w, goal_w)), high=(15, 15, 10)), starts_w, goal_w)

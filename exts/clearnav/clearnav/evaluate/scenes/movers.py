@@ -69,7 +69,7 @@ def swings(rng: np.random.Generator) -> tuple[Path, float]:
         )
         sine, cosine = way * phase.real, way * phase.imag
         swing = Motion(
-            sine=(sine.real, sine.imag, 0), cosine=(cosine.real, cosine.imag, 0), rate=rng.choice([0.8, 1.6])
+            sine=(sine.real, sine.imag, 0), cosine=(cosine.real, cosine.imag, 0), rate=float(rng.choice([0.8, 1.6]))
         )
         return (middle + cosine).real, (middle + cosine).imag, swing
 

@@ -107,7 +107,7 @@ class Courses:
 
     def _cages(self) -> np.ndarray:
         """The columns within nets that end where they begin."""
-        scan, plan = self.scan, Image.new("1", self.scan.grid[1::-1])
+        scan, plan = self.scan, Image.new("1", list(self.scan.grid[1::-1]))
         for net in scan.file.net:
             if len(net.corners_m) > 3 and net.corners_m[0] == net.corners_m[-1]:
                 corners = (net.corners_m - (scan.survey.offset + scan.origin)[:2]) / scan.cell

@@ -55,8 +55,8 @@ def _panel(scan: Scan, courses: Courses | None, axes: list[int], scale: float) -
         colours[courses.space.any(along)] = SPACE
     if plan:
         colours[~survey.inside] = OUTSIDE
-    box = (1, 1, *(1 + (high - low) / scan.cell))
-    image = Image.fromarray(colours.swapaxes(0, 1)).resize(tuple(size), Image.Resampling.NEAREST, box)
+    right, top = 1 + (high - low) / scan.cell
+    image = Image.fromarray(colours.swapaxes(0, 1)).resize(tuple(size), Image.Resampling.NEAREST, (1, 1, right, top))
     image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     pen, triangles = ImageDraw.Draw(image, "RGBA"), survey.vertices[survey.faces]
 
