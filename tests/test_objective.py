@@ -13,8 +13,8 @@ from clearnav.learn.presets import preset
 from tests.support import rngs
 
 PAPER, DEFAULT = preset("paper").objective, preset().objective
-SCALARS = ("clearance", "approach", "speed", "departed", "age", "outcome")
-MOVING = ("vel_w", "vel_b", "acc_w", "jerk_w", "rate_b", "forward_w", "mean_vel_w", "clearance")
+SCALARS = ("clearance", "intrusion", "encounter_in", "approach", "speed", "departed", "age", "outcome")
+MOVING = ("vel_w", "vel_b", "acc_w", "jerk_w", "rate_b", "forward_w", "mean_vel_w", "clearance", "intrusion")
 
 
 def one_step(**values):
@@ -160,3 +160,25 @@ def test_closing_speed_can_count_the_obstacles_own_motion():
     flying_at_it = cost(objective.collision, DEFAULT, **near, vel_w=(2, 0, 0), approach=5)
     assert cost(objective.collision, relative, **near, vel_w=(-1, 0, 0), approach=3) == pytest.approx(flying_at_it)
     assert flying_at_it > cost(objective.collision, relative, **near, vel_w=(-3, 0, 0), approach=3)
+
+
+def test_off_the_route_cruise_asks_for_no_more_than_its_own_speed():
+    capped, flying = replace(DEFAULT, cruise_speed=2.5), {"speed": 5, "vel_b": (3, 0, 0), "smooth_vel_w": (3, 0, 0)}
+    assert cost(objective.cruise, capped, **flying, route_w=(1, 0, 0)) == cost(objective.cruise, DEFAULT, **flying) > 0
+    assert cost(objective.cruise, capped, **flying, route_w=(0, 1, 0)) == 0
+
+
+def test_a_threat_costs_more_the_sooner_and_the_deeper_it_is():
+    assert cost(objective.threat, intrusion=0.4, encounter_in=0.75) == pytest.approx(0.5 * 0.4**2 / 2)
+    assert cost(objective.threat, intrusion=0.4, encounter_in=0.1) > cost(
+        objective.threat, intrusion=0.4, encounter_in=1
+    )
+    assert cost(objective.threat) == 0
+
+
+def test_at_a_crawl_overspeed_counts_as_a_share_of_the_command():
+    slow, brisk, fast = (
+        cost(objective.overspeed, replace(DEFAULT, crawl=4), speed=speed, vel_w=(1.25 * speed, 0, 0))
+        for speed in (1, 4, 8)
+    )
+    assert (slow, brisk, fast) == pytest.approx((1, 1, 4))

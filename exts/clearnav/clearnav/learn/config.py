@@ -39,7 +39,7 @@ class NetworkConfig:
     recall_hz: Positive | None = None
     """Gives the default network a memory of the image, for movers and the blind zone. It must equal control_hz."""
     bfloat16: bool = False
-    """Train the depth branch in bfloat16: twice as fast for convolutions, on a processor that has the instructions."""
+    """Train the depth branch and the cell in bfloat16, on CUDA or a processor with AVX-512 BF16."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -57,6 +57,8 @@ class Weights:
     slip: NonNegative = 0.1
     cruise: NonNegative = 4.0
     """Not in the paper."""
+    threat: NonNegative = 0.0
+    """Nor is this."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -72,14 +74,14 @@ class Objective:
     """Progress asks for a speed that stops at the goal with this deceleration, m/s². None: it never slows."""
     pace: Positive | None = 5.0
     """Progress and cruise are scaled down in proportion for commanded speeds above this, m/s. None: never."""
+    crawl: Positive | None = None
+    """Overspeed is scaled up for commanded speeds below this, so that it counts as a share of them, m/s."""
     cruise_speed: Positive | None = None
-    """Cruise asks for no more than this, so that going round at speed is no better than going in slowly, m/s."""
+    """Off the route, cruise asks for no more than this, so that circling at speed does not pay, m/s."""
     shell: NonNegative = 0.7
     """Clearance within which closing speed costs: d_f of equation 12, m."""
     relative: bool = False
     """Closing speed counts an obstacle's own motion."""
-    lead: NonNegative = 0.0
-    """An obstacle that moves nearer costs as if it had already gone on for this long, s."""
     barrier: NonNegative = 3.0
     """β1 of equation 12."""
     sharpness: Positive = 10.0

@@ -69,9 +69,11 @@ class Trunk(nn.Module):
             self.head.bias.zero_()
 
     def forward(self, image: Tensor, state: Tensor, goal: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast(image.device.type, torch.bfloat16) if self.halved and self.training else nullcontext():
-            seen = self.depth(image)
-        hidden = self.cell(self.join(seen + self.state(state) + self.goal(goal)), hidden)
+        told = self.state(state) + self.goal(goal)
+        # Without the instructions, bfloat16 is many times slower than float32.
+        halved = self.halved and self.training and (image.is_cuda or torch.cpu._is_avx512_bf16_supported())
+        with torch.autocast(image.device.type, torch.bfloat16) if halved else nullcontext():
+            hidden = self.cell(self.join(self.depth(image) + told), hidden).float()
         return self.head(hidden), hidden
 
 

@@ -1,9 +1,8 @@
-"""The paper's nine cost terms (equations 9 to 17), and one of ours.
+"""The paper's nine cost terms (equations 9 to 17), and two of ours.
 
 Each takes a whole rollout, and returns a cost of shape (steps, vehicles).
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -13,6 +12,7 @@ from torch.nn.functional import huber_loss, normalize, softplus
 
 from clearnav.learn.config import Objective
 from clearnav.learn.network import resolve
+from clearnav.sim.guidance import FORESIGHT
 
 HEADING_GATE = 1.0
 """The heading costs nothing this near the goal, m."""
@@ -39,12 +39,18 @@ class Trajectory:
     """Over the objective's window, or over the flight while that is shorter."""
     clearance: Tensor
     """Distance to the nearest surface, less the vehicle's radius."""
+    intrusion: Tensor
+    """How far within its berth the most threatening mover will pass, if both keep their velocities; or zero."""
 
     # These carry none.
     toward_w: Tensor
     """Unit vector to the nearest surface."""
     approach: Tensor
     """Speed with which that surface comes nearer by its own motion."""
+    encounter_in: Tensor
+    """Seconds until that pass."""
+    dodge_w: Tensor
+    """Unit direction that widens it."""
     smooth_vel_w: Tensor
     goal_w: Tensor
     """Goal minus position."""
@@ -90,15 +96,15 @@ def progress(flown: Trajectory, config: Objective) -> Tensor:
 
 def overspeed(flown: Trajectory, config: Objective) -> Tensor:
     """Equation 11."""
-    return (flown.vel_w.norm(dim=-1) - flown.speed).relu().square()
+    excess = (flown.vel_w.norm(dim=-1) - flown.speed).relu()
+    return (excess * (config.crawl / flown.speed).clamp_min(1) if config.crawl else excess).square()
 
 
 def collision(flown: Trajectory, config: Objective) -> Tensor:
     """Equation 12: closing speed inside a shell, and a soft barrier."""
     closing = (_dot(flown.vel_w, flown.toward_w) + config.relative * flown.approach).relu()
-    clearance = flown.clearance - config.lead * flown.approach.relu()
-    return closing * (config.shell - clearance).relu().square() + config.barrier * softplus(
-        -config.sharpness * clearance
+    return closing * (config.shell - flown.clearance).relu().square() + config.barrier * softplus(
+        -config.sharpness * flown.clearance
     )
 
 
@@ -155,11 +161,24 @@ def cruise(flown: Trajectory, config: Objective) -> Tensor:
     A policy cannot see the route. Where it may go either way round, the best it can do for equation 10 is the average
     of the two, which is to stop. This term makes it choose.
     """
-    shortfall = (_wanted_speed(flown, config).clamp_max(config.cruise_speed or math.inf) - flown.vel_b[..., 0]).relu()
+    wanted = _wanted_speed(flown, config)
+    if config.cruise_speed:
+        on_route = _dot(normalize(flown.smooth_vel_w, dim=-1), flown.route_w).relu() ** 4
+        wanted = wanted.clamp_max(config.cruise_speed).lerp(wanted, on_route)
+    shortfall = (wanted - flown.vel_b[..., 0]).relu()
     return _paced(shortfall, flown, config) * (flown.goal_w.norm(dim=-1) > CRUISE_GATE)
 
 
-TERMS = (progress, overspeed, collision, acceleration, jerk, body_rate, heading, proximity, slip, cruise)
+def threat(flown: Trajectory, config: Objective) -> Tensor:
+    """Not in the paper: keep off a collision course with a mover.
+
+    Equation 12 is felt only in the last few steps, and mostly asks to back away, which merely puts the contact off.
+    """
+    depth = huber_loss(flown.intrusion, torch.zeros_like(flown.intrusion), reduction="none")
+    return depth * (1 - flown.encounter_in / FORESIGHT)
+
+
+TERMS = (progress, overspeed, collision, acceleration, jerk, body_rate, heading, proximity, slip, cruise, threat)
 OBSTACLE_TERMS = ("collision", "proximity")
 """The first stage goes without these."""
 

@@ -11,8 +11,10 @@ DEFAULT = TrainConfig()
 BEST = TrainConfig(
     preset="best",
     steps=24_000_000,
-    network=NetworkConfig(recall_hz=DEFAULT.control_hz),
-    objective=Objective(weights=Weights(progress=8.0, collision=22.0), cruise_speed=2.5, relative=True),
+    network=NetworkConfig(grid=(32, 9), width=192, recall_hz=DEFAULT.control_hz, bfloat16=True),
+    objective=Objective(
+        weights=Weights(progress=7.0, collision=22.0, threat=30.0), crawl=4.0, cruise_speed=2.5, relative=True
+    ),
     optimiser=Optimiser(learning_rate=5e-3),
     curriculum=Curriculum(
         families=Families(

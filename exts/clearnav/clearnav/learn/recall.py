@@ -8,7 +8,7 @@ from torch.nn.functional import grid_sample
 
 from clearnav.camera import Camera
 
-MEMORY = 0.14
+MEMORY = 0.2
 """Time constant with which the remembered image follows the seen one, s."""
 VANISHING = 0.35
 """A surface last seen within this distance of the blind zone, and now not at all, is taken to be in it, m."""

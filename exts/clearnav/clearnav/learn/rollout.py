@@ -75,6 +75,8 @@ class Recording:
         # The nearest point is held fixed, which gives the exact gradient of the clearance.
         moved_w = motion["pos_w"] - motion["pos_w"].detach()
         facts["clearance"] = facts["clearance"] - (facts["toward_w"] * moved_w).sum(-1)
+        swerved_w = moved_w + (motion["vel_w"] - motion["vel_w"].detach()) * facts["encounter_in"][..., None]
+        facts["intrusion"] = facts["intrusion"] - (facts["dodge_w"] * swerved_w).sum(-1)
         return Trajectory(**motion, **facts, mean_vel_w=self._mean_velocity(motion["vel_w"], facts["age"]))
 
     def _mean_velocity(self, vel_w: Tensor, age: Tensor) -> Tensor:

@@ -37,7 +37,6 @@ def starting_from(policy: "Policy") -> tuple[TrainConfig, "nn.Module"]:
         steps=None,
         workers=None,
         seed=(config.seed + 1) % 2**32,
-        network=replace(config.network, bfloat16=False),
         optimiser=replace(config.optimiser, learning_rate=config.optimiser.learning_rate * LEARNING_RATE_SHARE),
         curriculum=replace(config.curriculum, arena_share=0.0),
     )

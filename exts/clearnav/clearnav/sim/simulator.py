@@ -136,7 +136,7 @@ class Simulator:
 
     def guide(self, look_ahead: float) -> None:
         """Fill `guidance` for all the steps taken."""
-        inputs = [self.fleet, self.bank.data, self.motion, self.verdict, look_ahead, self.guidance]
+        inputs = [self.fleet, self.constants, self.bank.data, self.motion, self.verdict, look_ahead, self.guidance]
         wp.launch(guide, (self.steps, self.vehicles), inputs, device=self.device)
 
     def rewind(self) -> None:
