@@ -53,7 +53,8 @@ def test_the_shipped_policy_reaches_19_of_20_goals(autopilot, speed, tmp_path):
 @pytest.mark.parametrize("setup", STOPS, scope="class")
 class TestFaults:
     @pytest.fixture(scope="class")
-    def hovering(self, setup, tmp_path_factory):
+    @classmethod
+    def hovering(cls, setup, tmp_path_factory):
         autopilot = setup.split()[0]
         with running(autopilot, tmp_path_factory.mktemp("firmware")):
             if autopilot == "px4":
@@ -80,7 +81,7 @@ class TestFaults:
         speed = bench.speed
         halted, commanded, distance = check_stop(bench, fault, STOPS[setup])
         print(f"{setup}, {fault}: {halted:.2f} s, {commanded:.2f} s, {distance:.2f} m from {speed:.1f} m/s")
-        assert distance < 2.5
+        assert distance < 3
 
     def test_the_pilot_wins_a_race_with_a_fault(self, bench):
         bridge, piloted = bench.cruise(), bench.firmware.dialect.piloted

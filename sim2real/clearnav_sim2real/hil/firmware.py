@@ -179,6 +179,8 @@ class ArduCopterSitl:
         self.parameters |= {"MOT_THST_EXPO": (high - low) / (high + low), "MOT_BAT_VOLT_MAX": 0, "MOT_BAT_VOLT_MIN": 0}
         self.parameters |= {"MOT_THST_HOVER": (hover := (vehicle.hover_thrust - low**2) / span)}
         self.parameters |= {"PSC_ACCZ_P": hover, "PSC_ACCZ_I": 2 * hover}
+        # Its default filter of the yaw rate's error, at 2.5 Hz, would make a loop as quick as this ring.
+        self.parameters |= {"ATC_RAT_YAW_FLTE": 0, "PILOT_Y_RATE": 90}
         gains = vehicle.rate_gain / _authority(vehicle, span / 2)
         for axis, gain in zip(("RLL", "PIT", "YAW"), gains, strict=True):
             self.parameters |= {f"ATC_ANG_{axis}_P": vehicle.yaw_gain if axis == "YAW" else vehicle.tilt_gain}

@@ -110,7 +110,11 @@ class Pilot:
     def switch_to(self, mode: str) -> Task:
         autopilot = self.autopilot
         assert self.simulated
-        return self.until(lambda: autopilot.mode_name == mode, 60, mode, lambda: autopilot.send_mode(mode))
+
+        def entered() -> bool:  # a failsafe can be in the same mode, and ends only once that is asked for
+            return autopilot.mode_name == mode and autopilot.intended in (-1, autopilot.mode)
+
+        return self.until(entered, 60, mode, lambda: autopilot.send_mode(mode))
 
     def arm(self) -> Task:
         autopilot = self.autopilot

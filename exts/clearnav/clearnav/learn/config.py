@@ -30,6 +30,8 @@ class NetworkConfig:
     """Columns and rows that inverse depth is pooled to."""
     convolutions: tuple[tuple[Size, Size, Size], ...] = ()
     """Channels, kernel and stride of each."""
+    strips: tuple[tuple[Size, Size, Size], ...] = ()
+    """The same, of further convolutions that run only across the image and take in its whole height."""
     dense: tuple[Size, ...] = (256,)
     """Widths of the hidden layers between the convolutions and the depth branch's projection."""
     width: Size = 128

@@ -49,6 +49,9 @@ class Trunk(nn.Module):
             channels, columns, rows = out, (columns - kernel) // stride + 1, (rows - kernel) // stride + 1
             if min(columns, rows) < 1:
                 raise InputError(f"network.convolutions leave nothing of a {config.grid} grid")
+        for out, kernel, stride in config.strips:
+            layers += [nn.Flatten(1, -2), nn.Conv1d(channels * rows, out, kernel, stride, kernel // 2), nn.LeakyReLU()]
+            channels, columns, rows = out, (columns + kernel // 2 * 2 - kernel) // stride + 1, 1
         layers.append(nn.Flatten())
         size = channels * columns * rows
         for out in config.dense:

@@ -10,25 +10,26 @@ from clearnav.sim.settings import Plant, Rules
 DEFAULT = TrainConfig()
 BEST = TrainConfig(
     preset="best",
-    steps=24_000_000,
-    network=NetworkConfig(grid=(32, 9), width=192, recall_hz=DEFAULT.control_hz, bfloat16=True),
+    steps=80_000_000,
+    vehicles=256,
+    network=NetworkConfig(grid=(32, 9), strips=((32, 5, 2),), width=192, recall_hz=DEFAULT.control_hz, bfloat16=True),
     objective=Objective(
-        weights=Weights(progress=7.0, collision=22.0, threat=30.0), crawl=4.0, cruise_speed=2.5, relative=True
+        weights=Weights(progress=7.0, collision=28.0, threat=160.0), crawl=4.0, cruise_speed=2.5, relative=True
     ),
-    optimiser=Optimiser(learning_rate=5e-3),
+    optimiser=Optimiser(learning_rate=4e-3, final_share=0.01),
     curriculum=Curriculum(
         families=Families(
-            scatter=0.1,
-            thickets=0.32,
+            scatter=0.08,
+            thickets=0.3,
             forest=0.05,
             yard=0.04,
-            rooms=0.05,
+            rooms=0.04,
             traffic=0.02,
-            swarm=0.26,
+            swarm=0.33,
             pockets=0.07,
-            offices=0.09,
+            offices=0.07,
         ),
-        arena_share=0.003,
+        arena_share=0.002,
     ),
     plant=replace(DEFAULT.plant, max_thrust=18.0, lag=(0.07, 0.2), yaw_lag=(0.08, 0.4), drag=(0.0, 0.45)),
 )
