@@ -275,7 +275,7 @@ def test_heartbeats_of_a_ground_station_a_gimbal_and_a_second_vehicle_change_not
     others += encoded(heartbeat(2, 3, 129, 4, 4, 3), 2, 1) + encoded(heartbeat(2, 12, 129, 6 << 16, 4, 3), 3, 1)
     others += encoded(mav.MAVLink_local_position_ned_message(10**8, 50, 0, 0, 0, 0, 0), 2, 1)
     bench.downlink = lambda messages: others + send(messages) + others
-    bench.cruise(goal=(4, 0, 0))
+    bench.cruise(goal=(6, 0, 0))
     bench.until_state(State.ARRIVED)
     assert [text.split(":")[0] for text in bench.told][:2] == ["standby", "flying"] and len(bench.told) <= 3
     assert {message.target_system for _, message in bench.commands("setpoint")} == {1}

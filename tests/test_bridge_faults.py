@@ -183,12 +183,12 @@ def test_wild_actions_are_never_sent_as_they_are(airborne, wiring, setpoint, act
 
 @both
 def test_flying_out_of_the_fence_stops_it(airborne, wiring):
-    bench = airborne(wiring, fence=4)
-    bench.cruise(goal=(3.6, 0, 0))
+    bench = airborne(wiring, fence=7)
+    bench.cruise(goal=(6.6, 0, 0))
     bench.wait(0.1)
     bench.answer([3, 0, GRAVITY, 0])
-    bench.until(lambda: bench.mode == stop_of(wiring), 4)
-    assert "fence is breached" in bench.bridge.fault and 4 < bench.rig.pos_w[0] < 4.3
+    bench.until(lambda: bench.mode == stop_of(wiring), 6)
+    assert "fence is breached" in bench.bridge.fault and 7 < bench.rig.pos_w[0] < 7.3
 
 
 @both

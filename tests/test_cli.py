@@ -166,7 +166,7 @@ def test_so_do_a_truncated_checkpoint_and_a_truncated_policy(kept, small_run, tm
         ('"far"', '"afar"', "unknown setting camera.afar"),
         ('"seed": 0', '"seed": -4', "seed should be"),
         ('"format": 1', '"format": 7', "format is 7"),
-        ('"width": 16', '"width": 17', "does not fit"),
+        ('"width": 16', '"width": 17', "do not fit"),
         ("}", "", "not a run's config"),
     ],
 )

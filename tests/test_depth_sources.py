@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -155,18 +156,23 @@ def test_a_realsense_frame_brings_its_own_scale_and_intrinsics():
     assert np.array_equal(resample(frame, CAMERA), resample(Frame(depth // 4, D435, 0.001), CAMERA))
 
 
-def test_a_realsense_pipeline_gives_the_vehicles_depth_mode(monkeypatch):
-    camera, context, depth = SoftwareCamera(), rs.context(), room(np.random.default_rng(1))
-    camera.device.register_info(rs.camera_info.serial_number, "42")
-    camera.device.add_to(context)
-    pipeline = rs.pipeline
-    monkeypatch.setattr(rs, "pipeline", lambda: pipeline(context))
-    with pytest.raises(InputError, match="cannot open a RealSense at 640 x 360"):
-        open_source("realsense:42", replace(Vehicle(), camera=Camera(640, 360)))
-    source = open_source("realsense:42", Vehicle())
-    camera.show(depth, 1)
-    assert np.array_equal(source.read().depth, depth)
+def test_a_realsense_recording_plays_through_the_pipeline(tmp_path):
+    camera, depth, path = SoftwareCamera(), room(np.random.default_rng(1)), str(tmp_path / "taken.db3")
+    recorder = rs.recorder(path, camera.device)
+    camera.sensor.open(camera.profile)
+    camera.sensor.start(rs.frame_queue(9))
+    for number in range(1, 9):
+        camera.show(depth, number)
+        time.sleep(0.03)
+    camera.sensor.stop()
+    camera.sensor.close()
+    del recorder
+    source = open_source(path, Vehicle())
+    frame = source.read()
     source.close()
+    assert np.array_equal(frame.depth, depth) and (frame.scale, frame.intrinsics.fy) == pytest.approx(
+        (0.00025, D435.fy)
+    )
 
 
 def test_a_users_class_is_found_beside_the_user(tmp_path, monkeypatch):

@@ -115,7 +115,7 @@ def test_depth_and_guidance_carry_no_gradient(device):
     env = environment(device)
     out = fly(env, torch.full((STEPS, 1, 4), 5.0, device=device, requires_grad=True))
     assert not env.observe(STEPS)[0].requires_grad
-    assert {name for name, values in out.items() if values.requires_grad} == {*OUTPUTS, "clearance"}
+    assert {name for name, values in out.items() if values.requires_grad} == {*OUTPUTS, "clearance", "intrusion"}
 
 
 def test_the_mean_velocity_spans_rollouts_but_not_flights(device):
