@@ -4,15 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from clearnav.evaluate import suites
 from clearnav.evaluate.flights import POINT_MASS, fly_suite
 from clearnav.evaluate.tape import fly_again
+from clearnav.frames import turned, yaw_quaternion
 from clearnav.learn.trainer import train
-from clearnav.policy import Policy
+from clearnav.policy import Policy, hover_inputs
 from clearnav.sim.flight import Outcome
 from tests.support import SMALL
-from tests.test_evaluate import Blindfolded
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -26,16 +27,17 @@ def test_the_term_from_outside_teaches_the_policy_to_fly_lower(tmp_path, monkeyp
         policy = Policy(train(config, tmp_path / name, "cpu").folder)
         flown = fly_again(policy, [(suites.static()[3], number) for number in range(16)], POINT_MASS)
         heights.append(np.mean([replay.pos_w[:60, 2][-1] for replay, _ in flown]))
-    print(heights)
     assert heights[1] < heights[0] - 0.3
 
 
 def test_the_wrapped_network_reaches_goals_and_steers_by_its_image(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["wrap_network.py", str(file := tmp_path / "theirs.onnx")])
     runpy.run_path(str(EXAMPLES / "wrap_network.py"), run_name="__main__")
-    seeing, blind = (
-        np.mean(fly_suite(kind(file), suites.static()[:1], 64)["baseline"]["outcome"] == Outcome.SUCCESS)
-        for kind in (Policy, Blindfolded)
-    )
-    print(seeing, blind)
-    assert seeing > blind + 0.2 and blind > 0.1
+    policy = Policy(file)
+    assert np.mean(fly_suite(policy, suites.static()[3:4], 32)["very_sparse"]["outcome"] == Outcome.SUCCESS) > 0.5
+    for heading in (0, 2.0, -2.5):
+        depth, state, goal, hidden = hover_inputs(policy.camera, 1, 2)
+        state[:, :4], goal[:, :3] = yaw_quaternion(heading), turned((3, 0, 0), heading)
+        depth[0, :, :, 32:], depth[1, :, :, :32] = 2, 2
+        right, left = (turned(action[:3], -heading) for action in policy.act(depth, state, goal, hidden)[0])
+        assert right[1] > 1 and right == pytest.approx(left * (1, -1, 1), abs=1e-3) and left[0] > 1
