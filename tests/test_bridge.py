@@ -147,6 +147,7 @@ def test_a_hand_over_at_speed_is_refused_until_the_switch_moves_again(airborne, 
     bench.pilot.sticks[1] = 0
     bench.wait(3)
     assert bridge.state == State.STANDBY and "hover first" in bench.told[-1] and bench.speed < 0.1
+    assert bench.commands("halt") and not bench.commands("mode")
 
 
 @px4

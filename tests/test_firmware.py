@@ -130,3 +130,25 @@ def test_px4_with_neither_gps_nor_radio_holds_still_and_in_the_end_lands(tmp_pat
         bridge.interrupt()
         bench.until(lambda: bench.rig.pos_w[2] == 0)
         assert bridge.stop.done and "Land" in " ".join(bench.told)
+
+
+@pytest.mark.parametrize("autopilot", VARIABLES)
+def test_a_hand_over_at_speed_is_refused_and_the_vehicle_stops(autopilot, tmp_path):
+    kind = Px4Sitl if autopilot == "px4" else ArduCopterSitl
+    with (
+        running(autopilot, tmp_path),
+        closing(kind(Vehicle(), LOOPBACK, None)) as firmware,
+        closing(Bench(firmware)) as bench,
+    ):
+        bench.take_off()
+        bench.place()
+        bench.connect()
+        bench.until_state(State.STANDBY)
+        bench.pilot.sticks[0] = 0.5
+        bench.wait(2)
+        bench.switch()
+        assert bench.speed > 1
+        bench.wait(4)
+        stopped_w = bench.rig.pos_w.copy()
+        bench.wait(5)
+        assert bench.bridge.state == State.STANDBY and bench.rig.pos_w == pytest.approx(stopped_w, abs=0.3)

@@ -19,7 +19,7 @@ from clearnav.frames import turned, wrapped
 from clearnav.policy import Policy, hover_inputs
 from clearnav.vehicle import Vehicle
 from clearnav_sim2real import preflight
-from clearnav_sim2real.autopilot import COMPONENT, Autopilot
+from clearnav_sim2real.autopilot import COMPONENT, STILL, Autopilot
 from clearnav_sim2real.depth.blind import BlindZone
 from clearnav_sim2real.depth.eye import Eye
 from clearnav_sim2real.depth.frame import in_metres
@@ -100,7 +100,7 @@ class Bridge:
         self.leaving = ""
         """Why the bridge was told to end."""
         self.error: Exception | None = None
-        self._offered = self._refused = False
+        self._offered = self._refused = self._adrift = False
         self._thinking: deque[float] = deque([0.0], maxlen=9)
         self._steps = count()
         self._since: dict[str, float] = {}
@@ -241,12 +241,14 @@ class Bridge:
             except InputError as error:
                 if not self._refused:
                     self._say(f"hand-over refused: {error}", WARNING)
-                self._refused = True
+                self._refused, self._adrift = True, autopilot.airborne
         elif not autopilot.external:
-            self._offered, self._refused = True, False
+            self._offered, self._refused, self._adrift = True, False, False
         elif not self._offered and autopilot.every(10, "switch"):
             self._say(f"switch out of {autopilot.dialect.external} and back to hand over", WARNING)
-        if autopilot.dialect.needs_stream and self._offered:
+        # With the options that preflight asks for, ArduCopter would coast after a hand-over that was refused.
+        coasting = self._adrift and autopilot.estimate.speed > STILL
+        if self._offered and (autopilot.dialect.needs_stream or coasting):
             autopilot.send_halt()
 
     def _take_over(self) -> None:

@@ -22,6 +22,8 @@ Task = Iterator[None]
 PAUSE = 0.7
 """For this long the simulation stands still, to see whether the autopilot's clock does, s."""
 DEAD_ZONE = 0.15
+STEADY = 0.8
+"""A hover is a standstill of this long, s."""
 
 
 class Pilot:
@@ -135,8 +137,13 @@ class Pilot:
             up, left = (np.sign(error) * min(DEAD_ZONE + 0.9 * abs(error), 1) for error in errors())
             self.sticks = [0, 0, up, -left]
 
-        def there() -> bool:
-            return not any(errors()) and math.hypot(*rig.vel_w, rig.rate_b[2]) < 0.15
+        moved = rig.time
+
+        def there() -> bool:  # for a while, as a vehicle that brakes hard swings back through a standstill
+            nonlocal moved
+            if any(errors()) or math.hypot(*rig.vel_w, rig.rate_b[2]) > 0.15:
+                moved = rig.time
+            return rig.time - moved > STEADY
 
         yield from self.switch_to(self.autopilot.dialect.piloted)
         yield from self.until(there, 60, "a hover", steer, 0.05)
