@@ -141,9 +141,10 @@ class Pilot:
 
         def there() -> bool:  # for a while, as a vehicle that brakes hard swings back through a standstill
             nonlocal moved
-            if any(errors()) or math.hypot(*rig.vel_w, rig.rate_b[2]) > 0.15:
+            if math.hypot(*rig.vel_w[:2]) > 0.15:
                 moved = rig.time
-            return rig.time - moved > STEADY
+            still = math.hypot(*rig.vel_w, rig.rate_b[2]) < 0.15
+            return still and not any(errors()) and rig.time - moved > STEADY
 
         yield from self.switch_to(self.autopilot.dialect.piloted)
         yield from self.until(there, 60, "a hover", steer, 0.05)
