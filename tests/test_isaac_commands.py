@@ -75,7 +75,8 @@ def test_ppo_fine_tunes_a_policy_and_play_exports_it_under_the_contract(tmp_path
     assert 0 < (weights(tuned) - weights(Policy())).abs().max() < 0.05
     assert evaluate(tuned, flights=4)["success_pct"] > 90
 
-    command, pipes = [*ISAACLAB, "play", *PPO.split()], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command = [*ISAACLAB, "play", *PPO.split(), "env.policy=default"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT, text=True, start_new_session=True, **pipes) as play:
         assert any("playback is running" in line for line in play.stdout)
         with pytest.raises(subprocess.TimeoutExpired):

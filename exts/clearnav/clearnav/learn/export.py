@@ -104,6 +104,7 @@ def _halved(network: nn.Module) -> nn.Module:
 def check_against(network: nn.Module, exported: policy.Policy) -> float:
     """The largest difference of action over a sequence of random inputs, each side carrying its own hidden state."""
     rng, camera, count, worst = np.random.default_rng(0), exported.camera, 5, 0.0
+    network.eval()  # in training it may compute in bfloat16
     hidden = np.zeros((count, exported.hidden_size), np.float32)
     own_hidden = torch.from_numpy(hidden)
     for _ in range(CHECKED_STEPS):
