@@ -153,8 +153,8 @@ def _turn(message):
 
 
 def _freeze(bench):
-    first = []
-    bench.lens = lambda frame: (first or first.append(frame) or first)[0]
+    last, _ = bench.bridge.eye._newest
+    bench.lens = lambda frame: last
 
 
 def _throw(bench):

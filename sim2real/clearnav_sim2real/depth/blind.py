@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from clearnav.camera import Camera
 from clearnav.frames import matrix_of
@@ -14,6 +15,13 @@ CELLS = 16
 """Across the image. A remembered point covers its whole cell, so that a surface that comes nearer shows no gaps."""
 SAMPLES = 4
 """Points along a cell's side."""
+
+
+def _closed(cells: np.ndarray) -> np.ndarray:
+    """With the gaps filled that open between remembered points as their surface comes nearer and looks larger."""
+    for pick in (np.max, np.min):
+        cells = pick(sliding_window_view(np.pad(cells, 1, "edge"), (3, 3)), axis=(2, 3))
+    return cells
 
 
 class BlindZone:
@@ -61,4 +69,5 @@ class BlindZone:
         cells = np.zeros((math.ceil(camera.height / cell), math.ceil(camera.width / cell)), np.uint16)
         unseen = unseen[np.argsort(-old_c[0, unseen])]  # the nearest is written last
         cells[rows[unseen] // cell, columns[unseen] // cell] = np.maximum(old_c[0, unseen], camera.near) / MILLIMETRE
+        cells = np.where(cells > 0, cells, _closed(cells))
         return np.where(image > 0, image, cells.repeat(cell, 0).repeat(cell, 1)[: camera.height, : camera.width])
