@@ -153,8 +153,8 @@ def _turn(message):
 
 
 def _freeze(bench):
-    last, _ = bench.bridge.eye._newest
-    bench.lens = lambda frame: last
+    held = [bench.bridge.eye._newest[0]] if bench.bridge else []
+    bench.lens = lambda frame: (held or held.append(frame) or held)[0]
 
 
 def _throw(bench):

@@ -33,7 +33,8 @@ class Actor(MLPModel):
         super().__init__(obs, {obs_set: ["state"]}, obs_set, output_dim, [1], distribution_cfg=distribution_cfg)
         del self.mlp
         self.config, self.network = starting_point(policy)
-        self.network.trunk.halved = False  # bfloat16's rounding would pass for a change of policy in PPO's ratio
+        # The rounding of bfloat16 would pass for a change of policy in PPO's ratio.
+        self.network.trunk.halved = False  # type: ignore[union-attr]
         self.distribution.log_std_param.data[3] += math.log(YAW_NOISE)
         self.register_buffer("forms", quadratic_forms(), persistent=False)
         self._hidden: Tensor | None = None
