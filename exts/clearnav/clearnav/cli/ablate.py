@@ -56,13 +56,12 @@ def _finish(folder: Path, config: TrainConfig, device: str) -> None:
 
 def _score(folder: Path, trial: "Trial", flights: int, device: str) -> dict[str, Any]:
     """The run's score, which is flown unless its folder holds it."""
-    from clearnav.evaluate.trial import digest
     from clearnav.policy import Policy
 
     policy, file = Policy(folder), folder / "score.json"
     setup = json.loads(json.dumps(trial.setup))
     wanted = {
-        "sha256": digest(policy.path),
+        "sha256": policy.sha256,
         "suite": trial.suite,
         "flights": flights * len(trial.scenarios),
         "setup": setup,

@@ -32,7 +32,7 @@ class Trial:
 
     def score(self, policy: Policy, results: Results, backend: dict[str, str] | None = None) -> dict[str, Any]:
         file = policy.path.stem if policy.path.parent == SHIPPED else str(policy.path.absolute())
-        origin: dict[str, Any] = {"file": file, "sha256": digest(policy.path), "control_hz": policy.control_hz}
+        origin: dict[str, Any] = {"file": file, "sha256": policy.sha256, "control_hz": policy.control_hz}
         origin |= {"camera": asdict(policy.camera), "setup": self.setup}
         return score(policy.name, self.suite, backend or self.conditions.backend, results) | origin
 

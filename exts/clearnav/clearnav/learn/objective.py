@@ -75,6 +75,10 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(-1)
 
 
+def _huber(error: Tensor) -> Tensor:
+    return huber_loss(error, torch.zeros_like(error), reduction="none")
+
+
 def _wanted_speed(flown: Trajectory, config: Objective) -> Tensor:
     if not config.braking:
         return flown.speed
@@ -84,7 +88,7 @@ def _wanted_speed(flown: Trajectory, config: Objective) -> Tensor:
 
 def _paced(error: Tensor, flown: Trajectory, config: Objective) -> Tensor:
     """The Huber loss of an error of speed, so scaled that a fast command does not outweigh safety."""
-    cost = huber_loss(error, torch.zeros_like(error), reduction="none")
+    cost = _huber(error)
     return cost * (config.pace / flown.speed).clamp_max(1) if config.pace else cost
 
 
@@ -174,8 +178,7 @@ def threat(flown: Trajectory, config: Objective) -> Tensor:
 
     Equation 12 is felt only in the last few steps, and mostly asks to back away, which merely puts the contact off.
     """
-    depth = huber_loss(flown.intrusion, torch.zeros_like(flown.intrusion), reduction="none")
-    return depth * (1 - flown.encounter_in / FORESIGHT)
+    return _huber(flown.intrusion) * (1 - flown.encounter_in / FORESIGHT)
 
 
 TERMS = (progress, overspeed, collision, acceleration, jerk, body_rate, heading, proximity, slip, cruise, threat)
