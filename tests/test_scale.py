@@ -38,7 +38,10 @@ def watched(learner, progress):
     return result
 
 Learner.iterate = watched
-sys.exit(main(sys.argv[1:]))
+code = main(sys.argv[1:])
+threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
+assert not any("gloo" in name for name in threads), "these can abort the process as it exits"
+sys.exit(code)
 """
 
 

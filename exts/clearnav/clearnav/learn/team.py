@@ -17,6 +17,10 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+# An optimiser imports this, and its default arguments keep whichever process group exists by then. That group's threads
+# would outlive `destroy_process_group`, and abort the process if they free a tensor while Python shuts down.
+import torch.distributed.nn
+
 from clearnav.errors import InputError
 from clearnav.sim.device import cores
 
