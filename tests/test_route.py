@@ -61,6 +61,13 @@ def test_the_route_goes_round_a_thin_wall(meshed):
     assert 2 * np.hypot(4, 4) - 0.3 < 0.15 * len(path) < 2 * np.hypot(4, 5.2)
 
 
+@pytest.mark.parametrize(("slowest", "through"), [(0.05, False), (0.9, True)])
+def test_a_wave_that_slows_less_at_surfaces_takes_a_narrow_gap(slowest, through):
+    scene = room(*(box((0, side * 1.5, 2.5), (2, 2, 6)) for side in (1, -1)))
+    path = follow(scene, solve(scene, GOAL, 0.2, 0.3, slowest), [(-GOAL[0], *GOAL[1:])], GOAL)
+    assert (np.abs(path[..., 1]).max() < 0.5) == through
+
+
 def test_a_sealed_off_part_is_out_of_reach_but_a_moving_wall_seals_nothing():
     sealed = solve(room(box((0, 0, 2.5), (0.05, 20, 6))), GOAL, 0.4, 0.3)
     assert sealed.open_nodes(0)[:, 0].min() > 0

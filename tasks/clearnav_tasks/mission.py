@@ -55,7 +55,9 @@ def training_mission(
     plant, flights = plant_of(vehicle), []
     courses: list[Course] = []
     while len(courses) < scenes:
-        course = generators.draw_course(rng, plan.families.draw, LEGS, plan.route_cell, config.plant.radius)
+        course = generators.draw_course(
+            rng, plan.families.draw, LEGS, plan.route_cell, config.plant.radius, plan.route_slowest
+        )
         if not course.scene.movers:
             flights.append(draw_flights(rng, plant, course, len(courses), plan.speeds, plan.time_limit))
             courses.append(course)

@@ -164,6 +164,8 @@ class Curriculum:
     """Of a flight, s."""
     route_cell: Annotated[float, Field(ge=0.1, le=1)] = 0.4
     """Of the time-of-arrival grid, m."""
+    route_slowest: Annotated[float, Field(ge=0.01, le=1)] = 0.3
+    """Speed of its wave at a generated scene's surfaces, as a share of that in the open. Higher takes narrower gaps."""
     steps_per_scene: Annotated[int, Field(ge=100)] = 4000
     """A new scene is made after this many steps, but no more than two in an iteration."""
 

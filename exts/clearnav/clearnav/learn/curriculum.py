@@ -56,13 +56,15 @@ class SceneSupply:
         self.renew(())
 
     def _make(self, count: int) -> None:
-        generator = self._config.curriculum.families.draw if self._cluttered else generators.arena
-        cell, radius = self._config.curriculum.route_cell, self._config.plant.radius
+        plan, radius = self._config.curriculum, self._config.plant.radius
+        generator = plan.families.draw if self._cluttered else generators.arena
         while len(self._ready) < count:
-            if self._scanned and self._cluttered and self._rng.random() < self._config.curriculum.scan_share:
+            if self._scanned and self._cluttered and self._rng.random() < plan.scan_share:
                 self._ready.append(self._scanned.draw(self._rng, STARTS))
             else:
-                self._ready.append(generators.draw_course(self._rng, generator, STARTS, cell, radius))
+                self._ready.append(
+                    generators.draw_course(self._rng, generator, STARTS, plan.route_cell, radius, plan.route_slowest)
+                )
 
     def prepare(self, steps: int, cluttered: bool) -> None:
         """Make the scenes that `steps` more steps have earned, or a new stage's whole set, on the host."""

@@ -10,7 +10,7 @@ import numpy as np
 from clearnav.errors import InputError
 from clearnav.world import props
 from clearnav.world.course import Course, bearings
-from clearnav.world.route import solve
+from clearnav.world.route import SLOWEST, solve
 from clearnav.world.scene import Motion, Scene, Shape, Vec3, box, rotation
 from clearnav.world.solids import distances
 
@@ -175,11 +175,13 @@ FAMILIES: dict[str, Generator] = {
 }
 
 
-def draw_course(rng: np.random.Generator, generator: Generator, starts: int, cell: float, radius: float) -> Course:
+def draw_course(
+    rng: np.random.Generator, generator: Generator, starts: int, cell: float, radius: float, slowest: float = SLOWEST
+) -> Course:
     """A routed scene with starts that can all reach its goal. Most face the goal; some face anywhere."""
     for _ in range(100):
         scene, goal_w = generator(rng)
-        route = solve(scene, goal_w, cell, radius)
+        route = solve(scene, goal_w, cell, radius, slowest)
         nodes = route.open_nodes(ROOM_AT_START)
         nodes = nodes[rng.integers(len(nodes), size=12 * starts)] if len(nodes) else nodes
         away = np.linalg.norm(nodes - goal_w, axis=1)

@@ -16,7 +16,7 @@ wp.set_module_options({"enable_backward": False})
 MARGIN = wp.constant(0.6)
 """The wave slows within this clearance of a surface, so that routes keep away from it, m."""
 SLOWEST = wp.constant(0.3)
-"""Its speed at zero clearance, as a share of that in free space."""
+"""Its usual speed at zero clearance, as a share of that in free space."""
 MAX_CELLS = 50_000_000
 
 
@@ -141,15 +141,17 @@ def corners_of(point_w: ArrayLike, origin: np.ndarray, cell: float, shape: tuple
     return corners[((corners > 0) & (corners < np.subtract(shape, 1))).all(1)]
 
 
-def solve(scene: Scene, goal_w: Vec3, cell: float, radius: float) -> Route:
+def solve(scene: Scene, goal_w: Vec3, cell: float, radius: float, slowest: float = SLOWEST) -> Route:
     """Route a vehicle of `radius` to the goal, round the shapes that stand still."""
-    return solve_on(*distance_grid(scene, cell, shut_within(radius, cell) + MARGIN), cell, goal_w, radius)
+    return solve_on(*distance_grid(scene, cell, shut_within(radius, cell) + MARGIN), cell, goal_w, radius, slowest)
 
 
-def solve_on(distance: np.ndarray, origin: np.ndarray, cell: float, goal_w: Vec3, radius: float) -> Route:
+def solve_on(
+    distance: np.ndarray, origin: np.ndarray, cell: float, goal_w: Vec3, radius: float, slowest: float = SLOWEST
+) -> Route:
     """As `solve`, on a `distance_grid` that many goals can share."""
     shape, shut = distance.shape, shut_within(radius, cell)
-    speed = SLOWEST + (1 - SLOWEST) / MARGIN * np.clip(distance - shut, 0, MARGIN)
+    speed = slowest + (1 - slowest) / MARGIN * np.clip(distance - shut, 0, MARGIN)
     step = np.where(distance < shut, np.float32(FAR), cell / speed)
     arrival = np.full(shape, FAR, np.float32)
     # The wave starts from the corners of the goal's cell, at their true distance.
