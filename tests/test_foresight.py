@@ -32,7 +32,7 @@ def foreseen(ball, velocity, action=HOVER):
 @settings(max_examples=20)
 @given(rngs)
 def test_it_foresees_when_and_by_how_much_a_crossing_ball_will_pass(rng):
-    turn, when, miss = Rotation.random(random_state=rng), rng.uniform(0.7, 1.4), rng.uniform(0.1, 1.2)
+    turn, when, miss = Rotation.random(random_state=rng), rng.uniform(0.4, 0.8), rng.uniform(0.1, 1.2)
     velocity, (along, aside, _) = rng.uniform(-3, 3, 3), turn.as_matrix()
     ball = sphere(tuple(4 * when * along + miss * aside), RADIUS, Motion(tuple(velocity - 4 * along)))
     flown, _ = foreseen(ball, velocity)
@@ -44,10 +44,10 @@ def test_it_foresees_when_and_by_how_much_a_crossing_ball_will_pass(rng):
 @pytest.mark.parametrize(
     ("centre", "motion"),
     [
-        ((3, 0, 0), STILL),
+        ((2, 0, 0), STILL),
         ((3, 0, 0), Motion((4, 0, 0))),
         ((9, 0, 0), Motion((-1, 0, 0))),
-        ((3, 2, 0), Motion((-1, 0, 0))),
+        ((2, 2, 0), Motion((-1, 0, 0))),
     ],
     ids=["fixture", "receding", "far off", "wide"],
 )
@@ -56,7 +56,7 @@ def test_these_are_no_threat(centre, motion):
 
 
 def test_its_gradient_matches_a_finite_difference():
-    ball, step = sphere((3, 2.4, 0.2), RADIUS, Motion((0, -2, 0))), 0.1
+    ball, step = sphere((2.1, 1.8, 0.2), RADIUS, Motion((0, -2, 0))), 0.1
     flown, action = foreseen(ball, (3, 0, 0))
     flown.intrusion.sum().backward()
     ends = [

@@ -169,9 +169,9 @@ def test_off_the_route_cruise_asks_for_no_more_than_its_own_speed():
 
 
 def test_a_threat_costs_more_the_sooner_and_the_deeper_it_is():
-    assert cost(objective.threat, intrusion=0.4, encounter_in=0.75) == pytest.approx(0.5 * 0.4**2 / 2)
+    assert cost(objective.threat, intrusion=0.4, encounter_in=0.4) == pytest.approx(0.5 * 0.4**2 / 2)
     assert cost(objective.threat, intrusion=0.4, encounter_in=0.1) > cost(
-        objective.threat, intrusion=0.4, encounter_in=1
+        objective.threat, intrusion=0.4, encounter_in=0.7
     )
     assert cost(objective.threat) == 0
 

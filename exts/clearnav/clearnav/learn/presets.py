@@ -10,26 +10,31 @@ from clearnav.sim.settings import Plant, Rules
 DEFAULT = TrainConfig()
 BEST = TrainConfig(
     preset="best",
-    steps=80_000_000,
-    vehicles=256,
+    steps=150_000_000,
+    vehicles=512,
     network=NetworkConfig(grid=(32, 9), strips=((32, 5, 2),), width=192, recall_hz=DEFAULT.control_hz, bfloat16=True),
     objective=Objective(
-        weights=Weights(progress=7.0, collision=28.0, threat=160.0), crawl=4.0, cruise_speed=2.5, relative=True
+        weights=Weights(progress=8.0, collision=28.0, heading=1.2, cruise=6.5, threat=550.0),
+        crawl=4.0,
+        cruise_speed=3.0,
+        relative=True,
     ),
     optimiser=Optimiser(learning_rate=4e-3, final_share=0.01),
     curriculum=Curriculum(
         families=Families(
-            scatter=0.08,
-            thickets=0.3,
+            scatter=0.06,
+            thickets=0.33,
             forest=0.05,
             yard=0.04,
             rooms=0.04,
             traffic=0.02,
             swarm=0.33,
-            pockets=0.07,
+            pockets=0.06,
             offices=0.07,
         ),
         arena_share=0.002,
+        time_limit=20.0,
+        route_slowest=0.7,
     ),
     plant=replace(DEFAULT.plant, max_thrust=18.0, lag=(0.07, 0.2), yaw_lag=(0.08, 0.4), drag=(0.0, 0.45)),
 )

@@ -11,7 +11,7 @@ wp.set_module_options({"enable_backward": False})
 
 STRAIGHT_WITHIN = wp.constant(0.8)
 """This near the goal the route is the straight line, which the grid is too coarse to give, m."""
-FORESIGHT = wp.constant(1.5)
+FORESIGHT = wp.constant(0.8)
 """Encounters with movers are foreseen this far ahead, s."""
 BERTH = wp.constant(0.6)
 """One with less clearance than this is a threat, m."""
